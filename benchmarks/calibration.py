@@ -12,8 +12,8 @@ import numpy as np
 import surefoot
 from benchmarks.common import logged, markdown, table_of
 from surefoot import envs
+from surefoot.core.arrays import TERMINATED
 from surefoot.envs import World
-from surefoot.outcomes import ENDED
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def rare_large_rewards(seed):
     world = replace(
         world,
         chance=np.concatenate([world.chance * (1 - rare), rare], axis=2),
-        successor=np.concatenate([world.successor, np.full(rare.shape, ENDED)], axis=2),
+        successor=np.concatenate([world.successor, np.full(rare.shape, TERMINATED)], axis=2),
         reward=np.concatenate([world.reward, np.full(rare.shape, 100.0 if seed % 4 < 2 else -100.0)], axis=2),
         gamma=0.9,
     )

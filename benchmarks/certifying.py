@@ -13,14 +13,13 @@ import numpy as np
 import surefoot
 from benchmarks.common import logged, markdown
 from surefoot import envs
-from surefoot.envs.subscribers import subscribers
-from surefoot.judge.ranges import Ranges
-from surefoot.judge.timeline import Timeline
-from surefoot.mdp.counts import Counts
-from surefoot.mdp.empirical import EmpiricalModel
-from surefoot.offline.classic import Pessimism
-from surefoot.offline.induction import induce
-from surefoot.outcomes import CUT_OFF
+from surefoot.core.arrays import UNKNOWN_NEXT
+from surefoot.core.task import TimeStructure
+from surefoot.diagnostics.time_structure import infer_return_bounds
+from surefoot.envs.catalog import subscribers
+from surefoot.learners.induction import backward_induction
+from surefoot.learners.pevi import PEVI
+from surefoot.mdp.empirical import Counts, EmpiricalModel
 
 SIZES = np.unique(np.round(10 ** np.arange(2, 12, 0.1), -1).astype(np.int64))
 SEEDS = range(100_000, 100_009)
@@ -32,7 +31,11 @@ def sampled_counts(world, logger, horizon, episodes, seed):
         visits, here = visits + here, np.einsum("s,sa,sat->t", here, logger, world.transitions, optimize=True)
     n = np.random.default_rng(seed).poisson(episodes * (visits[:, None] * logger)[..., None] * world.chance)
     state, action, _ = seen = np.nonzero(n)
-    keys = (state * world.actions + action) * (world.states - CUT_OFF) + world.successor[seen] - CUT_OFF
+    keys = (
+        (state * world.actions + action) * (world.states - UNKNOWN_NEXT)
+        + world.successor[seen]
+        - UNKNOWN_NEXT
+    )
     keys, place = np.unique(keys, return_inverse=True)
     sums = (np.bincount(place, n[seen] * world.reward[seen] ** power) for power in range(3))
     return Counts(world.states, world.actions, keys, *sums)
@@ -43,8 +46,8 @@ def lecture_passes(world, logger, ranges):
 
     def passes(episodes, seed):
         model = EmpiricalModel.of(sampled_counts(world, logger, ranges.horizon, episodes, seed))
-        values = induce(
-            [model], Timeline(world.gamma, ranges.horizon, deadline=True), Pessimism(ranges, 0.05)
+        values = backward_induction(
+            [model], TimeStructure(world.gamma, ranges.horizon, deadline=True), PEVI(ranges, 0.05)
         )[1]
         return world.start @ values[:-1] > world.value(logger)
 
@@ -66,7 +69,7 @@ def row(name, world, logger):
         return surefoot.fit(logged(world, logger, episodes, seed), seed=seed).verdict == "certified"
 
     example = logged(world, logger, 10_000, 0)
-    tight = Ranges.of(example, world.gamma, int(example.lengths.max()))
+    tight = infer_return_bounds(example, world.gamma, int(example.lengths.max()))
     ours = fewest(certified, SIZES[SIZES <= 130_000], SEEDS)
     found = {"world": name, "certified": f"{ours:,}"}
     for title, ranges in {

@@ -14,10 +14,10 @@ import numpy as np
 import surefoot
 from benchmarks.common import markdown, table_of
 from surefoot.envs import good_logger, habit_logger, icu_sepsis, maze, random_goal, wet_chicken
-from surefoot.envs.subscribers import subscribers
+from surefoot.envs.catalog import subscribers
 
 GROWTH = 2**0.5
-MOST_GROWTH = 100
+MAX_GROWTH = 100
 """Times the size of the log, after which the search gives up."""
 
 
@@ -97,8 +97,8 @@ def row(name, count, first_seed):
     world, logger = make()
     runs = [start(world, logger, episodes, first_seed + seed, aim="certify") for seed in range(count)]
     runs = [run for run in runs if run.plan.outlook not in ("certified", "blocked")]
-    ours = half_certify(runs, Run.followed, episodes / 8, MOST_GROWTH * episodes)
-    theirs = half_certify(runs, Run.as_usual, episodes / 4, MOST_GROWTH * episodes)
+    ours = half_certify(runs, Run.followed, episodes / 8, MAX_GROWTH * episodes)
+    theirs = half_certify(runs, Run.as_usual, episodes / 4, MAX_GROWTH * episodes)
     forecasts = [(run, run.plan.forecast) for run in runs if run.plan.forecast]
 
     def certified_at(times):

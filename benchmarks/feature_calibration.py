@@ -11,7 +11,7 @@ from scipy.special import expit, softmax
 
 import surefoot
 from benchmarks.calibration import Run, main
-from surefoot.arrays import pick
+from surefoot.core.arrays import pick
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,13 @@ class Simulator:
     def draw(self, episodes, rng):
         state, episode, parts = self.start(episodes, rng), np.arange(episodes), []
         for step in range(self.cut_after or self.steps):
-            chances = self.logger(state)
-            action = pick(chances, rng)
+            probabilities = self.logger(state)
+            action = pick(probabilities, rng)
             after, mean, ended = self.step(state, action, rng)
-            reward, propensity = 1.0 * (rng.random(len(mean)) < mean), chances[np.arange(len(action)), action]
+            reward, propensity = (
+                1.0 * (rng.random(len(mean)) < mean),
+                probabilities[np.arange(len(action)), action],
+            )
             parts.append((episode, np.full(len(action), step), action, reward, ended, propensity, state))
             state, episode = after[~ended], episode[~ended]
             if not len(episode):
@@ -41,13 +44,13 @@ class Simulator:
         table = dict(zip(("episode", "step", "action", "reward", "terminal", "propensity"), columns))
         return table | _named(states)
 
-    def value(self, chances, horizon, episodes, seed):
+    def value(self, probabilities, horizon, episodes, seed):
         """`chances(states, step)` is the policy. Every policy meets the same starts and the same noise."""
         rng, total = np.random.default_rng([seed, 1]), 0.0
         state, going = self.start(episodes, rng), np.ones(episodes, dtype=bool)
         action = np.zeros(episodes, dtype=np.int64)
         for step in range(min(horizon or self.steps, self.steps)):
-            action[going] = pick(chances(state[going], step), np.random.default_rng([seed, 2, step]))
+            action[going] = pick(probabilities(state[going], step), np.random.default_rng([seed, 2, step]))
             state, mean, ended = self.step(state, action, rng)
             total, going = total + self.gamma**step * mean @ going, going & ~ended
             if not going.any():
@@ -94,8 +97,8 @@ def confounded(rng):
         return x @ weights[:, 0] + np.sin(2 * x @ weights[:, 1]) + 0.5 * np.sign(x[:, 0] * x[:, 1])
 
     def logger(x):
-        chance = 0.1 + 0.8 * expit(1.5 * health(x))
-        return np.column_stack([1 - chance, chance])
+        probability = 0.1 + 0.8 * expit(1.5 * health(x))
+        return np.column_stack([1 - probability, probability])
 
     return Simulator(
         _normal_starts(8), logger, lambda x, a, rng: (x, expit(health(x)), np.ones(len(x), bool))
@@ -126,8 +129,8 @@ def wear(rng):
         return after, (action == 0) * np.exp(-x[:, 0]), np.zeros(len(x), bool)
 
     def logger(x):
-        chance = 0.05 + 0.6 * expit(3 * (x[:, 0] - habit))
-        return np.column_stack([1 - chance, chance])
+        probability = 0.05 + 0.6 * expit(3 * (x[:, 0] - habit))
+        return np.column_stack([1 - probability, probability])
 
     def start(count, rng):
         return np.column_stack([rng.random(count), rng.normal(size=count)])

@@ -45,8 +45,8 @@ def sepsis(given):
         # The noise is new at every step, so the policy is a random one over the true states.
         views = seen(np.repeat(np.arange(world.states), VIEWS_PER_STATE), rng)
         policy = np.zeros((world.states, world.actions))
-        chances = result.policy.probabilities(views).reshape(world.states, VIEWS_PER_STATE, -1)
-        policy[:, result.policy.actions] = chances.mean(axis=1)
+        probabilities = result.policy.probabilities(views).reshape(world.states, VIEWS_PER_STATE, -1)
+        policy[:, result.policy.actions] = probabilities.mean(axis=1)
         claim = result.judgement.value
         yield {
             "noise": given.noise,

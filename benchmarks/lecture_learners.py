@@ -5,16 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 import surefoot
-from surefoot.judge.ranges import Ranges
-from surefoot.judge.timeline import Timeline
+from surefoot.core.task import ReturnBounds, TimeStructure
+from surefoot.learners import pevi as classic
+from surefoot.learners.induction import backward_induction
 from surefoot.mdp.empirical import EmpiricalModel
 from surefoot.mdp.simulation import draw_successors
-from surefoot.offline import classic
-from surefoot.offline.induction import induce
-from surefoot.regress import loop
+from surefoot.regress import fitted_q as loop
 from surefoot.regress.goal import Goal
-from surefoot.regress.protocol import Regression
-from surefoot.regress.transitions import Transitions
+from surefoot.regress.interface import Regression, Transitions
 
 
 class Learned(NamedTuple):
@@ -37,7 +35,7 @@ def plug_in(counts):
 
 
 def pevi(counts, delta):
-    return _learn(counts, classic.Pessimism(Ranges(1.0, len(counts), (0, 1), (0, 1)), delta))
+    return _learn(counts, classic.PEVI(ReturnBounds(1.0, len(counts), (0, 1), (0, 1)), delta))
 
 
 def _learn(counts, rule):
@@ -50,8 +48,8 @@ def _learn(counts, rule):
         learned.values[step] = stage.values[:states]
         return stage
 
-    timeline = Timeline(1.0, horizon, deadline=True, separate=True)
-    induce([EmpiricalModel.of(stage) for stage in counts], timeline, recorded)
+    timing = TimeStructure(1.0, horizon, deadline=True, separate=True)
+    backward_induction([EmpiricalModel.of(stage) for stage in counts], timing, recorded)
     return learned
 
 

@@ -12,8 +12,8 @@ import numpy as np
 
 import surefoot
 from benchmarks.common import markdown, table_of
+from surefoot.core.arrays import TERMINATED
 from surefoot.envs import World, maze, river_swim
-from surefoot.outcomes import ENDED
 
 BUDGETS = np.unique(np.geomspace(1, 8192, 40).round().astype(int))
 
@@ -25,7 +25,8 @@ def toy_text(name, gamma=0.99, **options):
 
     def outcomes(state, action):
         return [
-            (chance, ENDED if end else after, reward) for chance, after, reward, end in env.P[state][action]
+            (probability, TERMINATED if end else after, reward)
+            for probability, after, reward, end in env.P[state][action]
         ]
 
     return World.of(outcomes, env.action_space.n, env.initial_state_distrib, gamma)
@@ -64,9 +65,9 @@ def lock(stages=20, actions=10):
 
     def outcomes(state, action):
         if action != keys[state]:
-            return [(0.5, ENDED, 0.0), (0.5, ENDED, 0.1)]
+            return [(0.5, TERMINATED, 0.0), (0.5, TERMINATED, 0.1)]
         after = state - state % 2 + 2
-        return [(0.5, after, 0.0), (0.5, after + 1, 0.0)] if after < 2 * stages else [(1.0, ENDED, 1.0)]
+        return [(0.5, after, 0.0), (0.5, after + 1, 0.0)] if after < 2 * stages else [(1.0, TERMINATED, 1.0)]
 
     world = World.of(outcomes, actions, (np.arange(2 * stages) < 2) / 2, gamma=0.99)
     return world, avoiding(world, [12, 27], 0.1), 5000

@@ -12,12 +12,12 @@ import numpy as np
 
 import surefoot
 from benchmarks.common import markdown
+from surefoot.core.settings import Settings
 from surefoot.envs.lock import CombinationLock
-from surefoot.judge.settings import Settings
-from surefoot.online.experience import experience_of
+from surefoot.online.buffer import experience_of
 from surefoot.online.hyq import HyQ
 from surefoot.online.spaces import Spaces
-from surefoot.policy import Origin
+from surefoot.policy import PolicyMetadata
 
 LOGGED_A_STEP, ONLINE_EPISODES, ALLOWED_EPISODES, TRIALS = 2000, 500, 2500, 500
 
@@ -36,7 +36,7 @@ def offline(log, horizon, seed):
     """Hy-Q's first fit, before it has played."""
     spaces = Spaces.of_log(log, listed=False)
     learner = HyQ(spaces, Settings(1.0, horizon, seed=seed))
-    return learner.policy(experience_of(log, spaces), Origin.of(log, "fqi", 1.0, horizon))
+    return learner.policy(experience_of(log, spaces), PolicyMetadata.of(log, "fqi", 1.0, horizon))
 
 
 def measure(horizon, seeds, logger, episodes):

@@ -37,12 +37,12 @@ class Rooms:
 
     def value(self, act):
         """Exactly, by pushing the chance of each node down the tree."""
-        chances = np.ones(1)
+        probabilities = np.ones(1)
         for step in range(self.depth):
             states = (2**step - 1) * self.copies + np.arange(2**step * self.copies)
             right = act(states, step).reshape(-1, self.copies).mean(axis=1)
-            chances = (chances[:, None] * np.column_stack([1 - right, right])).ravel()
-        return float(chances @ self.leaf_phi @ self.theta)
+            probabilities = (probabilities[:, None] * np.column_stack([1 - right, right])).ravel()
+        return float(probabilities @ self.leaf_phi @ self.theta)
 
     def mdp(self):
         node = np.arange(self.states) // self.copies

@@ -8,9 +8,11 @@ from surefoot.envs import World, river_swim
 def random_model(seed, states=25, actions=4, horizon=20, concentration=0.1):
     """Dirichlet transitions over all states, and a mean reward for each pair from 0 to 1."""
     random = np.random.default_rng(seed)
-    chance = random.dirichlet(np.full(states, concentration), (states, actions))
+    probability = random.dirichlet(np.full(states, concentration), (states, actions))
     reward = random.random((states, actions, 1)).repeat(states, axis=2)
-    return World(chance, np.indices(chance.shape)[2], reward, np.full(states, 1 / states), clock=horizon)
+    return World(
+        probability, np.indices(probability.shape)[2], reward, np.full(states, 1 / states), clock=horizon
+    )
 
 
 REGRET_WORLDS = {"RiverSwim": lambda seed: river_swim(), "Random models": random_model}

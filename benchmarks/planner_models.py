@@ -20,8 +20,8 @@ def arrays(kind, states, actions=10, successors=10, seed=0):
         successor = np.clip(own + random.integers(-BAND, BAND + 1, shape, dtype=np.int32), 0, states - 1)
     else:
         successor = (own + np.arange(successors, dtype=np.int32) - (successors - 1) // 2) % states
-    chance = random.dirichlet(np.ones(successors), pairs)
-    first_edge = np.arange(0, chance.size + 1, successors, dtype=np.int32)
-    transitions = csr_array((chance.ravel(), successor.ravel(), first_edge), (pairs, states))
+    probability = random.dirichlet(np.ones(successors), pairs)
+    first_edge = np.arange(0, probability.size + 1, successors, dtype=np.int32)
+    transitions = csr_array((probability.ravel(), successor.ravel(), first_edge), (pairs, states))
     transitions.sum_duplicates()
     return transitions, rewards

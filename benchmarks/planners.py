@@ -15,9 +15,9 @@ from numba import njit
 import surefoot
 from benchmarks.planner_models import arrays
 from benchmarks.planner_peers import TOLERANCE, MdpSolver, QuantEcon, best_time
-from surefoot.mdp.backup import backup, dot
-from surefoot.mdp.sweeps import Sweeper
-from surefoot.mdp.threads import over_rows, thread_limit
+from surefoot.core.parallel import over_rows, thread_limit
+from surefoot.mdp.bellman import backup, dot
+from surefoot.mdp.solvers.sweeps import Sweeper
 
 SPARSE = [(1_000, 10, 10), (100_000, 10, 10), (1_000_000, 4, 5)]
 SIZES = {
@@ -28,7 +28,7 @@ SIZES = {
 }
 SETTINGS = [(0.9, None), (0.99, None), (0.999, None), (1.0, 50)]
 SEED = 20_270
-PATIENCE, LEAST_LIMIT = 3, 1.2
+PATIENCE, MIN_LIMIT = 3, 1.2
 """A peer is given three times our own time, and at least that many seconds."""
 KEEP_WITHIN = 1.5
 
@@ -46,7 +46,7 @@ def check(transitions, rewards, solution):
 def race(peer, setting, ours, entrants):
     """The peer's best time and its cell in the table. `entrants` is narrowed for the next size."""
     methods, times = peer.methods(*setting), {}
-    limit = max(PATIENCE * ours, LEAST_LIMIT)
+    limit = max(PATIENCE * ours, MIN_LIMIT)
     names = entrants.get((peer.name, setting), list(methods))
     for name in names:
         if seconds := best_time(methods[name], limit):

@@ -107,7 +107,7 @@ def limit(folder):
 
 
 def cluster(folder):
-    from tests.large.conftest import Cluster
+    from tests.partition.conftest import Cluster
 
     (log := folder / "log").mkdir()
     apart(*((log / f"{number}.parquet", 250_000, number) for number in range(8)))

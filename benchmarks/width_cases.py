@@ -47,7 +47,7 @@ def export(scale):
     minutes = rows["episode"] * 7 + rows["step"] * 1440
     return rows[["reward", "terminal"]].assign(
         id="C" + rows["episode"].astype(str),
-        date=pd.to_datetime(minutes, unit="m", origin="2020-01-01"),
+        date=pd.to_datetime(minutes, unit="m", metadata="2020-01-01"),
         site="site " + (rows["state"] // 10).astype(str),
         grade=rows["state"] % 10,
         action=np.array(list("ABCDE"))[rows["action"]],

@@ -1,6 +1,6 @@
 """Small logs with known answers, each a kind of fault that offline RL tools have had.
 
-The refusals of bad files are in tests/logs, and the logs with real-valued states in tests/features.
+The refusals of bad files are in tests/ingest, and the logs with real-valued states in tests/ope.
 """
 
 import json

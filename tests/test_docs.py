@@ -11,7 +11,7 @@ import pytest
 
 import surefoot
 from surefoot.cli import main
-from surefoot.cli.commands import app
+from surefoot.cli.app import app
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

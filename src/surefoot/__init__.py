@@ -5,43 +5,43 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from surefoot import theory as theory
-    from surefoot.api.acting import act as act
-    from surefoot.api.collecting import collect as collect
-    from surefoot.api.comparing import compare as compare
+    from surefoot.api.act import act as act
+    from surefoot.api.collect import collect as collect
     from surefoot.api.demo import demo as demo
-    from surefoot.api.evaluating import evaluate as evaluate
-    from surefoot.api.evaluating import rank as rank
-    from surefoot.api.exploring import explore as explore
-    from surefoot.api.fitting import fit as fit
-    from surefoot.api.improving import improve as improve
-    from surefoot.api.inspecting import inspect as inspect
-    from surefoot.errors import SurefootError as SurefootError
-    from surefoot.logs import Log as Log
-    from surefoot.logs import read as read
-    from surefoot.mdp.planner import solve as solve
+    from surefoot.api.evaluate import evaluate as evaluate
+    from surefoot.api.evaluate import rank as rank
+    from surefoot.api.explore import explore as explore
+    from surefoot.api.fit import compare as compare
+    from surefoot.api.fit import fit as fit
+    from surefoot.api.improve import improve as improve
+    from surefoot.api.inspect import inspect as inspect
+    from surefoot.core.validation import SurefootError as SurefootError
+    from surefoot.data.log import Log as Log
+    from surefoot.ingest.read import read as read
     from surefoot.mdp.problem import MDP as MDP
-    from surefoot.policy import Policy as Policy
-    from surefoot.policy import load as load
+    from surefoot.mdp.solvers.solve import solve as solve
+    from surefoot.policy.base import Policy as Policy
+    from surefoot.policy.file.loading import load as load
 
 # Loaded on first use, so that `surefoot --help` does not wait for NumPy, DuckDB and Numba.
 _HOMES = {
-    "act": "surefoot.api.acting",
-    "compare": "surefoot.api.comparing",
-    "collect": "surefoot.api.collecting",
+    "act": "surefoot.api.act",
+    "compare": "surefoot.api.fit",
+    "collect": "surefoot.api.collect",
     "demo": "surefoot.api.demo",
-    "evaluate": "surefoot.api.evaluating",
-    "rank": "surefoot.api.evaluating",
-    "explore": "surefoot.api.exploring",
-    "fit": "surefoot.api.fitting",
-    "improve": "surefoot.api.improving",
-    "inspect": "surefoot.api.inspecting",
+    "evaluate": "surefoot.api.evaluate",
+    "rank": "surefoot.api.evaluate",
+    "explore": "surefoot.api.explore",
+    "fit": "surefoot.api.fit",
+    "improve": "surefoot.api.improve",
+    "inspect": "surefoot.api.inspect",
     "Policy": "surefoot.policy",
     "load": "surefoot.policy",
-    "Log": "surefoot.logs",
+    "Log": "surefoot.data.log",
     "MDP": "surefoot.mdp.problem",
-    "SurefootError": "surefoot.errors",
-    "read": "surefoot.logs",
-    "solve": "surefoot.mdp.planner",
+    "SurefootError": "surefoot.core.validation",
+    "read": "surefoot.ingest.read",
+    "solve": "surefoot.mdp.solvers.solve",
     "theory": "surefoot.theory",
 }
 __all__ = list(_HOMES)

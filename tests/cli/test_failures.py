@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import surefoot
-from surefoot.logs.database import connect
+from surefoot.ingest.sources.duckdb import connect
 
 COMMAND = [sys.executable, "-m", "surefoot"]
 
@@ -97,14 +97,14 @@ def interrupt_a_query(*_, **__):
 @pytest.mark.parametrize("work", [interrupt, interrupt_a_query])
 def test_ctrl_c_gives_130_in_silence(run, fitted, monkeypatch, work):
     before = files()
-    monkeypatch.setattr("surefoot.api.fitting.learn", work)
+    monkeypatch.setattr("surefoot.api.fit.learn", work)
     done = run("fit log.csv -o log.policy")
     assert (done.code, done.err) == (130, "")
     assert files() == before
 
 
 def test_running_out_of_memory_brings_advice(run, monkeypatch):
-    monkeypatch.setattr("surefoot.api.fitting.learn", lambda *_: np.empty(2**58))
+    monkeypatch.setattr("surefoot.api.fit.learn", lambda *_: np.empty(2**58))
     assert run("fit log.csv").err.startswith("error: out of memory")
 
 
@@ -139,5 +139,5 @@ def test_help_imports_nothing_heavy():
 
 
 def test_a_plain_fit_imports_nothing_of_the_report(run):
-    assert imported_by("fit", "log.csv").isdisjoint({"jinja2", "surefoot.api.findings", "surefoot.gather"})
+    assert imported_by("fit", "log.csv").isdisjoint({"jinja2", "surefoot.api.findings", "surefoot.design"})
     assert surefoot.load("log.policy").actions == ["A", "B"]

@@ -6,11 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import surefoot
+from surefoot.core import parallel as threads
 from surefoot.envs import maze, wet_chicken
-from surefoot.mdp import ConvergenceWarning, evaluator, threads
-from surefoot.mdp.backup import backup
-from surefoot.mdp.planner import DISCOUNTED
-from surefoot.mdp.sweeps import Sweeper
+from surefoot.mdp import ConvergenceWarning
+from surefoot.mdp.bellman import backup
+from surefoot.mdp.solvers import linear_system as evaluator
+from surefoot.mdp.solvers.solve import DISCOUNTED
+from surefoot.mdp.solvers.sweeps import Sweeper
 from tests.mdp.models import mdp_of, random_arrays, true_optimum, true_values
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60)

@@ -10,7 +10,7 @@ from benchmarks.online_rooms import Rooms
 from benchmarks.online_worlds import random_model
 from surefoot import MDP, SurefootError, solve
 from surefoot.online import Hypotheses, Simulator, bilinear_ucb
-from surefoot.online.losses import summed_losses
+from surefoot.online.hypotheses import summed_losses
 from surefoot.online.rollouts import Simulated
 from surefoot.theory import average_bellman_errors
 

@@ -47,10 +47,10 @@ def test_exploring_never_passes_for_the_practice_to_beat():
 
 def test_a_batch_is_spread_over_the_doubts():
     rows = {"state": [0] * 500 + [1] * 4, "action": [0] * 500 + [0, 1, 2, 3], "reward": [0.5] * 503 + [1]}
-    chances = surefoot.explore(surefoot.read(rows, one_step=True), epsilon=0).policy.probabilities(
+    probabilities = surefoot.explore(surefoot.read(rows, one_step=True), epsilon=0).policy.probabilities(
         {"state": [0]}
     )
-    assert chances[0, 1:].min() > 0.15
+    assert probabilities[0, 1:].min() > 0.15
 
 
 @pytest.mark.parametrize("function_class", [None, "table"])
@@ -58,11 +58,11 @@ def test_it_never_tries_a_forbidden_action(function_class, tmp_path):
     log = surefoot.read(VISITS, **ROLES, forbidden={"high": ["none"]})
     surefoot.explore(log, function_class=function_class, epsilon=0.3).policy.save(tmp_path / "next.policy")
     policy = surefoot.load(tmp_path / "next.policy")
-    chances = policy.probabilities({"pain": ["low", "high"], "step": [0, 0]})
+    probabilities = policy.probabilities({"pain": ["low", "high"], "step": [0, 0]})
     assert policy.actions == ["full", "half", "none"]
-    assert (chances > 0.09).tolist() == [[True] * 3, [True, True, False]]
-    assert chances[1, 2] == 0
-    assert np.allclose(chances.sum(axis=1), 1)
+    assert (probabilities > 0.09).tolist() == [[True] * 3, [True, True, False]]
+    assert probabilities[1, 2] == 0
+    assert np.allclose(probabilities.sum(axis=1), 1)
 
 
 def test_the_command_takes_rows_back(tmp_path, monkeypatch, capsys):

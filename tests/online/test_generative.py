@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from benchmarks.online_generative import loss
 from surefoot import MDP, SurefootError
-from surefoot.arrays import pick
+from surefoot.core.arrays import pick
 from surefoot.envs import random_rewards
 from surefoot.online import Simulator, plan_by_sampling
 
@@ -22,8 +22,10 @@ def simulator_of(world):
     return Simulator(world.states, world.actions, sample, (-1, 1))
 
 
-def coins(*chances):
-    return Simulator(1, len(chances), lambda s, a, rng: (rng.random(len(a)) < np.array(chances)[a], s - 1))
+def coins(*probabilities):
+    return Simulator(
+        1, len(probabilities), lambda s, a, rng: (rng.random(len(a)) < np.array(probabilities)[a], s - 1)
+    )
 
 
 @settings(derandomize=True, deadline=None, max_examples=16)

@@ -15,9 +15,9 @@ from benchmarks.common import table_of
 from benchmarks.online_hybrid import toy_text
 from surefoot import SurefootError
 from surefoot.cli import main
+from surefoot.core.progress import listening
 from surefoot.envs import river_swim
 from surefoot.envs.gyms import WorldEnv
-from surefoot.progress import listening
 
 RIVER = "surefoot/RiverSwim-v0"
 
@@ -212,6 +212,6 @@ def test_the_same_command_resumes(tmp_path, monkeypatch, capsys):
 def test_fitting_imports_none_of_it():
     code = "import sys, surefoot.cli; surefoot.fit; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert "surefoot.api.fitting" in loaded
+    assert "surefoot.api.fit" in loaded
     assert "surefoot.online" not in loaded
     assert "gymnasium" not in loaded

@@ -11,19 +11,19 @@ import surefoot
 from benchmarks import online_hybrid as hybrid
 from benchmarks.common import table_of
 from benchmarks.online_worlds import gaps_of, random_model, regret_of
+from surefoot.core.arrays import TERMINATED
+from surefoot.core.settings import Settings
 from surefoot.envs import World, random_rewards, river_swim
 from surefoot.envs.gyms import WorldEnv
-from surefoot.judge.settings import Settings
-from surefoot.online.experience import experience_of, record_type
-from surefoot.online.spaces import Observer
-from surefoot.online.tally import ENDINGS, FIRST, REWARDS, STOP, VISITS, Tally
+from surefoot.online.buffer import experience_of, record_type
+from surefoot.online.spaces import ObservationEncoder
 from surefoot.online.ucbvi import Optimism, UcbVi
-from surefoot.outcomes import ENDED
+from surefoot.online.ucbvi_kernels import ENDINGS, FIRST, REWARDS, STOP, VISITS, OnlineCounts
 
 
 def spaces_of(world):
     env = WorldEnv(world)
-    return Observer(env.observation_space, env.action_space).spaces
+    return ObservationEncoder(env.observation_space, env.action_space).spaces
 
 
 def regret(world, episodes, seed, **options):
@@ -38,7 +38,7 @@ def test_a_tally_equals_dense_counts_however_the_rows_arrive(seed, size, parts):
     for name, top in ("state", 9), ("action", 2), ("next_state", 9), ("reward", 5):
         rows[name] = random.integers(top, size=size)
     rows["fate"] = random.choice([0, 0, 0, -1, -2], size)
-    tally, pair = Tally(9, 2), rows["state"] * 2 + rows["action"]
+    tally, pair = OnlineCounts(9, 2), rows["state"] * 2 + rows["action"]
     for part in np.array_split(rows, parts):
         tally.add(part)
     expected, found = np.zeros((2, 18, 9))
@@ -115,8 +115,8 @@ def test_the_units_of_reward_do_not_matter(scale, shift):
 def test_small_costs_do_not_hide_a_distant_prize(goal):
     def outcomes(state, action):
         if action == state % 2:
-            return [(1.0, ENDED, 0.0)]
-        return [(1.0, state + 1, -0.001) if state < 19 else (1.0, ENDED, 1.0)]
+            return [(1.0, TERMINATED, 0.0)]
+        return [(1.0, state + 1, -0.001) if state < 19 else (1.0, TERMINATED, 1.0)]
 
     world = World.of(outcomes, 2, np.eye(20)[0])
     assert world.value(table_of(surefoot.improve(world, episodes=60, **goal).policy, world)) > 0.9

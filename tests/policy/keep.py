@@ -8,9 +8,8 @@ from sklearn.tree import DecisionTreeRegressor
 
 import surefoot
 from surefoot.regress import Auto, Forest, Linear, Network
-from surefoot.regress.afterstates import Afterstates
-from surefoot.regress.bases import Basis
-from surefoot.regress.dynamics import Dynamics
+from surefoot.regress.classes.linear import Basis
+from surefoot.regress.control.afterstates import Afterstates, Dynamics
 
 FOLDER = Path(__file__).parent / "format-1"
 ROWS = {
@@ -69,11 +68,11 @@ if __name__ == "__main__":
         if not (path := FOLDER / f"{name}.policy").exists():
             policy = (surefoot.explore if name == "dithered" else surefoot.fit)(visits(), **learner).policy
             policy.save(path)
-            chances = policy.probabilities(ROWS)
+            probabilities = policy.probabilities(ROWS)
             expected = {
                 "rows": ROWS,
                 "actions": policy.actions,
-                "probabilities": chances.round(9).tolist(),
+                "probabilities": probabilities.round(9).tolist(),
                 "recommended_action": policy.act(ROWS, seed=0).tolist(),
                 "support": policy.advise(ROWS, seed=0).support.tolist(),
             }

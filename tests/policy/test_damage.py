@@ -11,7 +11,7 @@ import pytest
 
 import surefoot
 from surefoot import SurefootError
-from surefoot.policy.archive import HEADER
+from surefoot.policy.file.archive import HEADER
 from tests.policy.keep import FOLDER, ROWS
 
 KEPT = sorted(FOLDER.glob("*.policy"))
@@ -37,7 +37,7 @@ def npy(shape, dtype="<f8"):
 
 
 def contents(policy):
-    parts = policy.origin.pack(), policy.pack()
+    parts = policy.metadata.pack(), policy.pack()
     return [
         (header, {name: (a.shape, a.tobytes()) for name, a in arrays.items()}) for header, arrays in parts
     ]
@@ -46,10 +46,10 @@ def contents(policy):
 def test_a_thousand_damaged_files_are_refused_or_the_same(tmp_path):
     random, damaged, refused = np.random.default_rng(0), tmp_path / "damaged.policy", 0
     originals = [(path.read_bytes(), contents(surefoot.load(path))) for path in KEPT]
-    for trial in range(1000):
-        whole, expected = originals[trial // 2 % len(originals)]
+    for context in range(1000):
+        whole, expected = originals[context // 2 % len(originals)]
         data, place = bytearray(whole), random.integers(len(whole))
-        if trial % 2:
+        if context % 2:
             del data[place:]
         else:
             data[place] ^= 1 << random.integers(8)

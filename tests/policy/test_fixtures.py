@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import surefoot
-from surefoot.policy.loading import KINDS
+from surefoot.policy.file.loading import KINDS
 from tests.policy.keep import FOLDER
 
 KEPT = sorted(FOLDER.glob("*.policy"))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surefoot.outcomes import ENDED
+from surefoot.core.arrays import TERMINATED
 from surefoot.regress import Transitions, fitted_q_iteration
 
 
@@ -16,14 +16,16 @@ def transitions(features, state, action, reward, next_state, episode=None, allow
 
 
 def one_step(features, action, reward, **more):
-    return transitions(features, np.arange(len(action)), action, reward, np.full(len(action), ENDED), **more)
+    return transitions(
+        features, np.arange(len(action)), action, reward, np.full(len(action), TERMINATED), **more
+    )
 
 
 def random_table(seed, states=5, actions=3, repeats=6):
     """Every pair is logged `repeats` times."""
     rng = np.random.default_rng(seed)
     state, action = np.divmod(np.repeat(np.arange(states * actions), repeats), actions)
-    next_state = rng.integers(ENDED, states, size=len(state))
+    next_state = rng.integers(TERMINATED, states, size=len(state))
     return transitions(np.eye(states), state, action, rng.normal(size=len(state)), next_state)
 
 
@@ -41,7 +43,7 @@ def corridor(seed, rows=3000):
     rng = np.random.default_rng(seed)
     x, action = rng.uniform(-1, 1, rows), rng.integers(2, size=rows)
     after = x + 0.2 * action - 0.1 + rng.normal(0, 0.03, rows)
-    next_state = np.where(np.abs(after) > 1, ENDED, rows + np.arange(rows))
+    next_state = np.where(np.abs(after) > 1, TERMINATED, rows + np.arange(rows))
     reward = (after > 1) + 0.2 * (after < -1)
     return transitions(np.concatenate([x, after]), np.arange(rows), action, reward, next_state)
 

@@ -9,9 +9,9 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.neural_network import MLPRegressor
 from sklearn.tree import DecisionTreeRegressor
 
-from surefoot.errors import SurefootError
+from surefoot.core.validation import SurefootError
+from surefoot.policy.file.records import pack, unpack
 from surefoot.regress import Auto, Forest, Goal, Linear, Network, Regressor, Targets
-from surefoot.regress.storage import pack, unpack
 from tests.regress.tables import column, corridor, learn, one_step
 
 CLASSES = {

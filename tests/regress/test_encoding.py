@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from surefoot.regress.encoding import MOST_FLAGS, encoding_for
-from surefoot.regress.storage import pack, unpack
+from surefoot.policy.file.records import pack, unpack
+from surefoot.regress.encoding import MAX_FLAGS, encoding_for
 
 any_numbers = arrays(np.float64, (12, 3), elements=st.floats(width=64))
 
@@ -38,9 +38,9 @@ def test_a_blank_differs_from_every_number():
 
 
 def test_every_label_stays_apart_however_many():
-    x = np.append(np.arange(3.0 * MOST_FLAGS), [np.nan, -1])[:, None]
+    x = np.append(np.arange(3.0 * MAX_FLAGS), [np.nan, -1])[:, None]
     encoding = unpack(*pack(encoding_for(x[:-1], [True])))
-    assert encoding(x).shape[1] == MOST_FLAGS + 2
+    assert encoding(x).shape[1] == MAX_FLAGS + 2
     assert len(np.unique(encoding(x), axis=0)) == len(x)
 
 

@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
 
-from surefoot.outcomes import ENDED
+from surefoot.core.arrays import TERMINATED
+from surefoot.policy.file.records import pack, unpack
 from surefoot.regress import Auto, Forest, Goal, Linear
-from surefoot.regress.afterstates import Afterstates
-from surefoot.regress.drift import curb_drift, fence
-from surefoot.regress.dynamics import precise_dynamics
-from surefoot.regress.storage import pack, unpack
+from surefoot.regress.control.afterstates import Afterstates, precise_dynamics
+from surefoot.regress.control.extrapolation import add_lqr_penalty, extrapolation_penalty
 from tests.regress.tables import column, learn, one_step, transitions
 
 ONE_STEP = Goal(1.0, 1)
@@ -63,7 +62,7 @@ def test_an_action_that_leads_outside_the_logs_range_is_not_taken_for_a_flat_fit
     rows = np.arange(len(x))
     data = transitions(np.concatenate([x, after]), rows, action, after, len(x) + rows)
     plain, fitted = learn(data, Afterstates(precise_dynamics(data, rng), Forest()), Goal(0.5))
-    fenced, speeds = unpack(*pack(fence(plain, fitted))), column(0.0, 0.6, 0.99)
+    fenced, speeds = unpack(*pack(extrapolation_penalty(plain, fitted))), column(0.0, 0.6, 0.99)
     assert list(plain.stages[0].function(speeds).argmax(axis=1)) == [1, 1, 1]
     assert list(fenced.stages[0].function(speeds).argmax(axis=1)) == [1, 1, 0]
 
@@ -88,7 +87,7 @@ def test_a_balancing_policy_does_not_wander_off_the_log():
     order = np.argsort(np.concatenate(episodes), kind="stable")
     x, action, episode = (np.concatenate(part)[order] for part in (states, actions, episodes))
     rows = np.arange(len(x))
-    after = np.where(np.diff(episode, append=-1) == 0, rows + 1, ENDED)
+    after = np.where(np.diff(episode, append=-1) == 0, rows + 1, TERMINATED)
     goal = Goal(0.98)
     plain, fitted = learn(
         transitions(x / scale, rows, action, np.ones(len(x)), after, episode), Forest(), goal
@@ -101,4 +100,4 @@ def test_a_balancing_policy_does_not_wander_off_the_log():
             most = max(most, np.abs(state[:, 0]).max())
         return most
 
-    assert farthest(curb_drift(plain, fitted, goal, rng)) < np.abs(x[:, 0]).max() < farthest(plain)
+    assert farthest(add_lqr_penalty(plain, fitted, goal, rng)) < np.abs(x[:, 0]).max() < farthest(plain)

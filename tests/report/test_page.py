@@ -6,7 +6,7 @@ import pytest
 
 import surefoot
 from surefoot import SurefootError
-from surefoot.report.figure import Axis
+from surefoot.report.html import Axis
 from tests.tables import bandit
 
 SECTIONS = ["value", "changes", "coverage", "checks", "next", "repeat"]

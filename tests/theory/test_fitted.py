@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from benchmarks.lecture_learners import LeastSquares, fqi, random_mdp, tuples
 from surefoot import solve, theory
 from surefoot.mdp import occupancy, policy_value
-from surefoot.regress import loop
-from surefoot.regress.protocol import Targets
-from surefoot.regress.successors import Successors
+from surefoot.regress import fitted_q as loop
+from surefoot.regress.censoring import NextValueImputer
+from surefoot.regress.interface import Targets
 
 S, A, GAMMA, K, N, DELTA = 4, 2, 0.3, 6, 100_000, 0.01
 NU = np.full((S, A), 1 / (S * A))
@@ -100,7 +100,7 @@ def negated_targets(monkeypatch):
 
 
 def no_future(monkeypatch):
-    monkeypatch.setattr(Successors, "values", lambda self, v, low, high: 0.0)
+    monkeypatch.setattr(NextValueImputer, "values", lambda self, v, low, high: 0.0)
 
 
 def one_iteration(monkeypatch):

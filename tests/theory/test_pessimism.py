@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from benchmarks.lecture_learners import pevi, plug_in, random_mdp
 from surefoot import MDP, solve, theory
+from surefoot.learners import pevi as classic
 from surefoot.mdp import bonus, policy_values, stage_occupancy
-from surefoot.mdp.backup import backup
+from surefoot.mdp.bellman import backup
 from surefoot.mdp.empirical import EmpiricalModel
-from surefoot.offline import classic
 
 S, A, H, DELTA = 5, 3, 3, 0.001
 seeded = settings(derandomize=True, deadline=None, max_examples=25)
@@ -96,8 +96,8 @@ def blurred(model):
 
 
 BREAKS = {
-    "bonus flipped": wrapped(classic.Pessimism, "width", np.negative),
-    "bonus dropped": wrapped(classic.Pessimism, "width", np.zeros_like),
+    "bonus flipped": wrapped(classic.PEVI, "width", np.negative),
+    "bonus dropped": wrapped(classic.PEVI, "width", np.zeros_like),
     "bonus halved": wrapped(bonus, "hoeffding_bonus", lambda b: b / 2),
     "future ignored": (classic, "backup", lambda model, values, *rest: backup(model, 0 * values, *rest)),
     "model biased": wrapped(EmpiricalModel, "of", blurred),

@@ -1,1 +1,1 @@
-"""Read, split, learn, judge."""
+"""The public functions, and their results."""

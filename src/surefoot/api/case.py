@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.arrays import Hashes, scramble
-from surefoot.judge.trial import Trial
-from surefoot.logs import Episodes, Log, Roles
-from surefoot.logs.marks import contents
-from surefoot.logs.states import hash_numbers
-from surefoot.policy import Mixes
+from surefoot.core.arrays import Hashes, splitmix64
+from surefoot.data.fingerprints import contents
+from surefoot.data.log import Dataset, Log
+from surefoot.data.schema import Roles, hash_numbers
+from surefoot.ope.context import EvaluationContext
+from surefoot.policy import PolicyTable
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    trial: Trial
-    mixes: Mixes
-    held: Episodes
+    context: EvaluationContext
+    policy_table: PolicyTable
+    held: Dataset
     delta: float
     """This policy's share, where several were judged together."""
-    vouched: bool
+    bias_in_quadrature: bool
     call: str
     """The start of the Python call that gave the result."""
     options: dict[str, Any]
@@ -29,29 +29,29 @@ class Case:
 
     def data_hash(self) -> str:
         """SHA-256 over hashes of the episodes, so the file's format and unused columns do not count."""
-        sums = self.trial.log.total(_hash_sums)
+        sums = self.context.log.total(_hash_sums)
         return hashlib.sha256(sums.astype("<u8").tobytes()).hexdigest()
 
     def python(self) -> str:
-        log = self.trial.log
+        log = self.context.log
         reading = {role.name: getattr(log.roles, role.name) for role in fields(Roles)}
         reading |= {"first_step": None, "adaptive": log.adaptive, "forbidden": log.forbidden and ...}
         source = repr(log.name) if log.sources else "table"
         return (
             f"log = surefoot.read({source}, {_keywords(reading)})\n"
-            f"surefoot.{self.call}, {_keywords(self.options | asdict(self.trial.settings))})"
+            f"surefoot.{self.call}, {_keywords(self.options | asdict(self.context.settings))})"
         )
 
 
 def _hash_sums(log: Log) -> Hashes:
     last = log.next_state[log.offsets[1:] - 1]
-    words = scramble(contents(log) ^ scramble(log.episode_key))
-    words = scramble(words ^ np.where(last < 0, last.astype(np.uint64), log.states.keys[last.clip(0)]))
-    chances = None if log.propensity is None else log.by_episode(log.propensity * (1 + log.step))
-    for numbers in (chances, log.start_time, log.arm):
+    words = splitmix64(contents(log) ^ splitmix64(log.episode_key))
+    words = splitmix64(words ^ np.where(last < 0, last.astype(np.uint64), log.states.keys[last.clip(0)]))
+    probabilities = None if log.propensity is None else log.by_episode(log.propensity * (1 + log.step))
+    for numbers in (probabilities, log.start_time, log.arm):
         if numbers is not None:
-            words = scramble(words ^ hash_numbers(numbers.astype(np.float64)))
-    return np.array([scramble(words + np.uint64(lane)).sum() for lane in range(4)])
+            words = splitmix64(words ^ hash_numbers(numbers.astype(np.float64)))
+    return np.array([splitmix64(words + np.uint64(lane)).sum() for lane in range(4)])
 
 
 def _keywords(values: dict[str, Any]) -> str:

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.api.fitting import fit
-from surefoot.api.reporting import Reportable
-from surefoot.api.results import Fit
-from surefoot.envs.subscribers import MONTHS, OFFERS, as_words, subscribers
-from surefoot.judge.settings import is_whole, require
-from surefoot.logs import read
+from surefoot.api.fit import fit
+from surefoot.api.results import Fit, Reportable
+from surefoot.core.validation import is_whole, require
+from surefoot.envs.catalog import MONTHS, OFFERS, as_words, subscribers
+from surefoot.ingest.read import read
 from surefoot.report.summary import demo_text
 
 MAX_CUSTOMERS = 10_000_000

@@ -1,23 +1,51 @@
-"""What `fit` and `evaluate` give back."""
+"""What `fit` and `evaluate` give back, as figures, text and a web page."""
 
 import math
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from surefoot.api.case import Case
-from surefoot.api.reporting import Reportable
-from surefoot.judge.checks import Check
-from surefoot.judge.estimate import Interval
-from surefoot.judge.judgement import Judgement, Verdict
-from surefoot.judge.trial import Trial
-from surefoot.offline.changes import Changes
+from surefoot.core.files import PathLike, check_report, replacing
+from surefoot.diagnostics.checks import Check
+from surefoot.explain.changes import Changes
+from surefoot.ope.context import EvaluationContext
+from surefoot.ope.estimate import Interval
+from surefoot.ope.verdict import Judgement, Verdict
 from surefoot.policy import Policy
 from surefoot.report.summary import ranking_text, summary_text
 
 Found = TypeVar("Found", bound="Evaluation")
+
+
+class Reportable(ABC):
+    @property
+    @abstractmethod
+    def findings(self) -> dict[str, Any]:
+        """All that the report shows."""
+
+    @property
+    @abstractmethod
+    def sources(self) -> Iterable[Path]:
+        """The files that the report must not overwrite."""
+
+    def report(self, path: PathLike, *, command: str | None = None) -> None:
+        """Write one HTML file that needs no other. It shows `command`, or else Python, to repeat the run."""
+        check_report(path, self.sources)
+        text = self._page(command, whole=True)
+        with replacing(path) as scratch:
+            scratch.write_text(text, encoding="utf-8")
+
+    def _repr_html_(self) -> str:
+        return self._page(None, whole=False)
+
+    def _page(self, command: str | None, whole: bool) -> str:
+        from surefoot.report.html import page
+
+        return page(self.findings | {"command": command}, whole=whole)
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,23 +66,25 @@ class Evaluation(Reportable):
 
     @staticmethod
     def fields_of(
-        trial: Trial, judgement: Judgement | None, warnings: list[str], **settings: Any
+        context: EvaluationContext, judgement: Judgement | None, warnings: list[str], **settings: Any
     ) -> dict[str, Any]:
         """The fields that follow from a trial and its judgement."""
-        timeline = trial.question.timeline
+        timing = context.task.timing
         return {
-            "episodes": 1 if trial.log.roles.episode and trial.log.loose else trial.log.episodes,
-            "rows": trial.log.rows,
-            "logged": trial.logged_interval(trial.settings.delta),
+            "episodes": 1
+            if context.log.roles.episode and context.log.bare_transitions
+            else context.log.episodes,
+            "rows": context.log.rows,
+            "logged": context.logged_interval(context.settings.delta),
             "judgement": judgement,
-            "checks": trial.checks,
-            "assumptions": trial.assumptions() + (judgement.assumptions if judgement else []),
-            "warnings": warnings + trial.warnings() + (judgement.warnings if judgement else []),
+            "checks": context.checks,
+            "assumptions": context.assumptions() + (judgement.assumptions if judgement else []),
+            "warnings": warnings + context.warnings() + (judgement.warnings if judgement else []),
             "settings": {
-                "gamma": timeline.gamma,
-                "horizon": timeline.horizon,
-                "delta": trial.settings.delta,
-                "seed": trial.settings.seed,
+                "gamma": timing.gamma,
+                "horizon": timing.horizon,
+                "delta": context.settings.delta,
+                "seed": context.settings.seed,
                 **settings,
             },
         }
@@ -94,7 +124,7 @@ class Evaluation(Reportable):
 
     @property
     def sources(self) -> tuple[Path, ...]:
-        return self.case.trial.log.sources
+        return self.case.context.log.sources
 
     def __repr__(self) -> str:
         return summary_text(self.to_dict())

@@ -6,8 +6,8 @@ import os
 import signal
 import sys
 
-from surefoot.cli.commands import app
-from surefoot.errors import SurefootError
+from surefoot.cli.app import app
+from surefoot.core.validation import SurefootError
 
 FAILED, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
 

@@ -9,11 +9,9 @@ from typing import Literal
 from cyclopts import Parameter
 
 import surefoot
-from surefoot.cli.options import Columns, Format, Json, Options, Output, Planning, Value
-from surefoot.cli.outputs import say, stem_of, unused_name
-from surefoot.cli.settings import SettingsFile
-from surefoot.cli.terminal import progress_bar, show
-from surefoot.files import check_output, journal_of
+from surefoot.cli.options import Columns, Format, Json, Options, Output, Planning, SettingsFile, Value
+from surefoot.cli.output import progress_bar, say, show, stem_of, unused_name
+from surefoot.core.files import check_output, journal_of
 
 
 @Parameter(name="*", group="Exploring")
@@ -71,7 +69,7 @@ def collect(
         Also write every state and action to try, and how often, to this file.
     """
     with progress_bar():
-        from surefoot.logs import write_rows
+        from surefoot.ingest.writing import write_rows
 
         read = surefoot.read(log, **columns.given(), **form.given())
         output = output or unused_name(f"{stem_of(read.sources[0])}-logging")

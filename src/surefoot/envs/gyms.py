@@ -7,9 +7,9 @@ from typing import Any
 import gymnasium
 from gymnasium.spaces import Discrete
 
-from surefoot.envs.river import river_swim
+from surefoot.core.arrays import TERMINATED
+from surefoot.envs.catalog import river_swim
 from surefoot.envs.world import World
-from surefoot.outcomes import ENDED
 
 
 class WorldEnv(gymnasium.Env[Any, Any]):
@@ -35,9 +35,9 @@ class WorldEnv(gymnasium.Env[Any, Any]):
         outcome = bisect(running, self._random.random() * running[-1])
         after = self._successor[state][action][outcome]
         self._step += 1
-        self._state = state if after == ENDED else after
+        self._state = state if after == TERMINATED else after
         reward = self._reward[state][action][outcome]
-        return self._state, reward, after == ENDED, self._step == self.horizon, {}
+        return self._state, reward, after == TERMINATED, self._step == self.horizon, {}
 
 
 def river_swim_env(states: int = 6, horizon: int = 20) -> WorldEnv:

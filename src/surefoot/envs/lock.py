@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import hadamard
 
-from surefoot.arrays import Ints
-from surefoot.mdp.checks import check_count
+from surefoot.core.arrays import Ints
+from surefoot.mdp.validation import check_count
 
 Observation = NDArray[np.float32]
 Table = dict[str, NDArray[Any]]

@@ -1,4 +1,4 @@
-"""A small world with a known model: draw logs from it, and score any policy exactly.
+"""A small world with a known model: draw logs from it under a behaviour policy, and score any policy exactly.
 
 It uses dense NumPy and none of Surefoot's planners, so it is independent truth for them.
 """
@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.arrays import Floats, Ints, pick, ratio
-from surefoot.outcomes import ENDED
+from surefoot.core.arrays import TERMINATED, Floats, Ints, pick, safe_divide
 
 Outcome = tuple[float, int, float]
-"""Chance, next state (or ENDED) and reward."""
+"""Chance, next state (or TERMINATED) and reward."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +61,7 @@ class World:
         dense = np.zeros((self.states, self.actions, self.states + 1))
         state, action, _ = np.indices(self.chance.shape)
         np.add.at(dense, (state, action, self.successor), self.chance)
-        return np.ascontiguousarray(dense[..., :ENDED])
+        return np.ascontiguousarray(dense[..., :TERMINATED])
 
     @cached_property
     def rewards(self) -> Floats:
@@ -114,7 +113,7 @@ class World:
             rule = rules[min(step, len(rules) - 1)]
             action = pick(rule[state], random)
             outcome = state, action, self._outcomes(state * self.actions + action, random)
-            ended = (self.successor[outcome] == ENDED) | (step + 1 == self.clock)
+            ended = (self.successor[outcome] == TERMINATED) | (step + 1 == self.clock)
             steps = np.full(len(state), step)
             parts.append((episode, steps, state, action, self.reward[outcome], ended, rule[state, action]))
             going = ~ended & (step + 1 < cuts[episode])
@@ -134,7 +133,29 @@ class World:
     def _ladder(self) -> Floats:
         """Pair p's outcomes share the stretch from p to p + 1, so one search draws for any pairs."""
         running = self.chance.reshape(-1, self.chance.shape[2]).cumsum(axis=1)
-        return (np.arange(len(running))[:, None] + ratio(running, running[:, -1:], 1.0)).ravel()
+        return (np.arange(len(running))[:, None] + safe_divide(running, running[:, -1:], 1.0)).ravel()
 
     def _follow(self, rule: Floats) -> tuple[Floats, Floats]:
         return (rule[:, None, :] @ self.transitions)[:, 0], (rule * self.rewards).sum(axis=1)
+
+
+def good_logger(world: World, seed: int, skill: float = 0.75) -> Floats:
+    """A softmax on slightly misjudged Q*, `skill` of the way from the uniform policy to the optimum."""
+    advantage = world.optimal_q - world.optimal_q.max(axis=1, keepdims=True)
+    advantage = advantage / max(-advantage.mean(), 1e-12)
+    quirks = np.random.default_rng(seed).normal(0, 0.5, advantage.shape)
+    wanted = skill * world.optimum + (1 - skill) * world.value(world.uniform)
+    for sharpness in np.geomspace(0.1, 1000, 80):
+        odds = np.exp(sharpness * advantage + quirks)
+        policy = odds / odds.sum(axis=1, keepdims=True)
+        if world.value(policy) >= wanted:
+            break
+    return policy
+
+
+def habit_logger(world: World, seed: int, wrong: float = 0.25, exploring: float = 0.2) -> Floats:
+    """Mostly the best action, but in a share `wrong` of the states mostly one fixed other action."""
+    random = np.random.default_rng(seed)
+    mistake = random.integers(1, world.actions, world.states) * (random.random(world.states) < wrong)
+    habit = (world.optimal_q.argmax(axis=1) + mistake) % world.actions
+    return (1 - exploring) * np.eye(world.actions)[habit] + exploring * world.uniform

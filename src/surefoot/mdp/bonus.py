@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from surefoot.arrays import Floats
+from surefoot.core.arrays import Floats
 
 
 def log_factor(states: int, actions: int, horizon: float, delta: float) -> float:

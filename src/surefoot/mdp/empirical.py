@@ -1,4 +1,4 @@
-"""The maximum-likelihood model of some counts."""
+"""Sparse counts of transitions, and the maximum-likelihood model that they give."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,10 +6,78 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
-from surefoot.arrays import Bools, Floats, Ints, locate, ratio, renumber, totals
-from surefoot.mdp.counts import Counts
+from surefoot.core.arrays import (
+    TERMINATED,
+    UNKNOWN_NEXT,
+    Bools,
+    Floats,
+    Ints,
+    factorize,
+    group_sum,
+    index_of,
+    safe_divide,
+)
+from surefoot.core.reducers import Sums
 from surefoot.mdp.model import Model
-from surefoot.outcomes import CUT_OFF, ENDED
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """One entry for each (state, action, outcome) seen, in that order.
+
+    An outcome is a next state, ENDED or UNKNOWN_NEXT.
+    """
+
+    states: int
+    actions: int
+    keys: Ints
+    n: Floats
+    reward_sum: Floats
+    reward_squares: Floats
+
+    @classmethod
+    def of(
+        cls, shape: tuple[int, int], state: Ints, action: Ints, reward: Floats, next_state: Ints
+    ) -> "Counts":
+        keys = cls.key_of(shape[0], state.astype(np.int64, copy=False) * shape[1] + action, next_state)
+        return cls._from(shape, Sums.of(keys, reward, reward**2))
+
+    @staticmethod
+    def key_of(states: int, pair: Ints, outcome: Ints) -> Ints:
+        return pair * (states - UNKNOWN_NEXT) + (outcome - UNKNOWN_NEXT)
+
+    def __add__(self, other: "Counts") -> "Counts":
+        if self.shape != other.shape:
+            raise ValueError(f"cannot add counts of shapes {self.shape} and {other.shape}")
+        return self._from(self.shape, self._sums + other._sums)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.states, self.actions
+
+    @property
+    def pair(self) -> Ints:
+        """s·A + a of each entry."""
+        return self.keys // (self.states - UNKNOWN_NEXT)
+
+    @property
+    def outcome(self) -> Ints:
+        return self.keys % (self.states - UNKNOWN_NEXT) + UNKNOWN_NEXT
+
+    def only(self, allowed: Bools | None) -> "Counts":
+        """Without the pairs that are false in `allowed`, which is (states, actions)."""
+        if allowed is None:
+            return self
+        kept = allowed.ravel()[self.pair]
+        return Counts(*self.shape, self.keys[kept], self.n[kept], *(c[kept] for c in self._sums.columns))
+
+    @property
+    def _sums(self) -> Sums:
+        return Sums(self.keys, self.n, (self.reward_sum, self.reward_squares))
+
+    @classmethod
+    def _from(cls, shape: tuple[int, int], sums: Sums) -> "Counts":
+        return cls(*shape, sums.keys, sums.n, *sums.columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,14 +99,14 @@ class EmpiricalModel(Model):
 
     @classmethod
     def of(cls, counts: Counts) -> "EmpiricalModel":
-        keys, pair = renumber(counts.pair)
+        keys, pair = factorize(counts.pair)
         outcome, size, nowhere = counts.outcome, len(keys), counts.states
-        visits = totals(pair, counts.n, size)
-        ended = totals(pair, counts.n * (outcome == ENDED), size)
-        moved = totals(pair, counts.n * (outcome >= 0), size)
+        visits = group_sum(pair, counts.n, size)
+        ended = group_sum(pair, counts.n * (outcome == TERMINATED), size)
+        moved = group_sum(pair, counts.n * (outcome >= 0), size)
 
-        edge = np.flatnonzero((outcome >= 0) | ((outcome == CUT_OFF) & (moved == 0)[pair]))
-        scale = (ratio(visits - ended, moved, 1.0) / visits)[pair[edge]]
+        edge = np.flatnonzero((outcome >= 0) | ((outcome == UNKNOWN_NEXT) & (moved == 0)[pair]))
+        scale = (safe_divide(visits - ended, moved, 1.0) / visits)[pair[edge]]
         successor = np.where(outcome[edge] >= 0, outcome[edge], nowhere).astype(np.int32)
         first_edge = np.searchsorted(pair[edge], np.arange(size + 1)).astype(np.int32)
 
@@ -48,12 +116,12 @@ class EmpiricalModel(Model):
         return cls(
             first_pair=np.searchsorted(keys // counts.actions, np.arange(nowhere + 2)),
             action=keys % counts.actions,
-            reward=totals(pair, counts.reward_sum, size) / visits,
+            reward=group_sum(pair, counts.reward_sum, size) / visits,
             transitions=matrix(counts.n),
             actions=counts.actions,
             visits=visits,
             ending=ended / visits,
-            reward_squares=totals(pair, counts.reward_squares, size) / visits,
+            reward_squares=group_sum(pair, counts.reward_squares, size) / visits,
             reward_moves=matrix(counts.reward_sum),
         )
 
@@ -74,7 +142,9 @@ class EmpiricalModel(Model):
 
     def find(self, state: Ints, action: Ints) -> Ints:
         """The number of each (state, action) pair, or -1 if it was never seen."""
-        return locate(self.state * self.actions + self.action, state.astype(np.int64) * self.actions + action)
+        return index_of(
+            self.state * self.actions + self.action, state.astype(np.int64) * self.actions + action
+        )
 
     def target_variance(self, next_values: Floats, gamma: float) -> Floats:
         """The variance of r + γV(s') over each pair's rows."""

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from surefoot.arrays import Bools, Floats, Ints, totals
+from surefoot.core.arrays import Bools, Floats, Ints, group_sum
 
 PATCH = 8
 """How many neighbouring states share one entry of `reach`."""
@@ -102,7 +102,7 @@ class Model:
 
     def by_state(self, values: Floats) -> Floats:
         """The sum of `values` over each state's pairs."""
-        return totals(self.state, values, self.states)
+        return group_sum(self.state, values, self.states)
 
     def chain(self, weights: Floats) -> csr_array:
         """P^π, (states, states), for the policy that takes each pair with probability `weights`."""

@@ -1,18 +1,47 @@
-"""A finite Markov decision process, as users give it."""
+"""A finite Markov decision process, as users give it or as Gymnasium's toy-text worlds publish it."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 
-from surefoot.arrays import Bools, Floats, Ints, totals
-from surefoot.errors import SurefootError
-from surefoot.mdp.checks import check_count, checked_model, checked_moves, distribution, numbers_of
-from surefoot.mdp.counts import Counts
-from surefoot.mdp.empirical import EmpiricalModel
+from surefoot.core.arrays import Bools, Floats, Ints, group_sum
+from surefoot.core.validation import SurefootError
+from surefoot.mdp.empirical import Counts, EmpiricalModel
 from surefoot.mdp.model import Model
-from surefoot.mdp.toy_text import toy_text_arrays
+from surefoot.mdp.validation import check_count, checked_model, checked_moves, distribution, numbers_of
+
+
+def toy_text_arrays(env: Any) -> tuple[csr_array, Floats, Floats, Floats | None]:
+    """Transitions, expected rewards, chances of ending and the start distribution."""
+    if isinstance(env, str):
+        import gymnasium
+
+        try:
+            env = gymnasium.make(env)
+        except gymnasium.error.Error as error:
+            raise SurefootError(f"cannot make the environment {env!r}: {error}") from None
+    world = getattr(env, "unwrapped", env)
+    if not hasattr(world, "P"):
+        raise SurefootError(
+            "expected a toy-text environment, which lists its transitions as P[state][action]; "
+            f"{type(world).__name__} has no P"
+        )
+    states, actions = len(world.P), len(world.P[0])
+    outcomes = [
+        (s * actions + a, *outcome)
+        for s in range(states)
+        for a in range(actions)
+        for outcome in world.P[s][a]
+    ]
+    pair, probability, successor, reward, ended = map(np.array, zip(*outcomes))
+    on = ~ended.astype(np.bool_)
+    transitions = csr_array((probability[on], (pair[on], successor[on])), (states * actions, states))
+    rewards, ending = (
+        group_sum(pair, probability * x, states * actions).reshape(states, actions) for x in (reward, ~on)
+    )
+    return transitions, rewards, np.minimum(ending, 1.0), getattr(world, "initial_state_distrib", None)
 
 
 class MDP:
@@ -94,7 +123,7 @@ class MDP:
             columns = log.state, log.action, log.reward, log.next_state
             return Counts.of(shape, *(column[rows] for column in columns)).only(log.allowed)
 
-        start = totals(log.starts, None, shape[0]) / log.episodes
+        start = group_sum(log.starts, None, shape[0]) / log.episodes
         if not by_stage:
             return cls.from_counts(counted(slice(None)), start)
         stages = np.split(np.argsort(log.step, kind="stable"), np.cumsum(np.bincount(log.step))[:-1])

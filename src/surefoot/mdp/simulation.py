@@ -5,15 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.arrays import Floats, Ints
-from surefoot.compiling import kernel
-from surefoot.errors import SurefootError
-from surefoot.mdp.checks import check_count
-from surefoot.mdp.graph import end_components, routes
+from surefoot.core.arrays import TERMINATED, Floats, Ints
+from surefoot.core.jit import kernel
+from surefoot.core.validation import SurefootError
 from surefoot.mdp.model import Model
+from surefoot.mdp.policy_arrays import stage_rules
 from surefoot.mdp.problem import MDP
-from surefoot.mdp.rules import stage_rules
-from surefoot.outcomes import ENDED
+from surefoot.mdp.solvers.reachability import end_components, routes
+from surefoot.mdp.validation import check_count
 
 COLUMNS = "episode", "step", "state", "action", "reward", "terminal", "propensity"
 
@@ -39,7 +38,7 @@ def simulate(
         episode, state = episode[acting], state[acting]
         pair = _pick(model.first_pair, rule, state, random.random(len(state)), True)
         after = draw_successors(model, pair, random)
-        ended = (after == ENDED) | absorbed[after]
+        ended = (after == TERMINATED) | absorbed[after]
         if stages:
             ended |= step + 1 == len(stages) or (np.diff(stages[step + 1].first_pair) == 0)[after]
         parts.append(
@@ -52,10 +51,10 @@ def simulate(
 
 
 def draw_successors(model: Model, pair: Ints, random: np.random.Generator) -> Ints:
-    """One s' ~ P(·|s, a) for each of those pairs, or ENDED."""
+    """One s' ~ P(·|s, a) for each of those pairs, or TERMINATED."""
     moves = model.transitions
     edge = _pick(moves.indptr, moves.data, pair, random.random(len(pair)), False)
-    successor = np.full(len(pair), ENDED)
+    successor = np.full(len(pair), TERMINATED)
     successor[edge >= 0] = moves.indices[edge[edge >= 0]]
     return successor
 
@@ -74,14 +73,14 @@ def _absorbing(model: Model, rule: Floats) -> NDArray[np.bool_]:
 
 
 @kernel()
-def _pick(first: Ints, chance: Floats, row: Ints, luck: Floats, surely: bool) -> Ints:
+def _pick(first: Ints, probability: Floats, row: Ints, luck: Floats, surely: bool) -> Ints:
     """An entry of each row by its chance. What the row lacks of 1 gives -1, unless one is `surely` picked."""
     picked = np.full(len(row), -1)
     for draw in range(len(row)):
         left = luck[draw]
         for entry in range(first[row[draw]], first[row[draw] + 1]):
-            left -= chance[entry]
-            if left < 0 or (surely and chance[entry] > 0):
+            left -= probability[entry]
+            if left < 0 or (surely and probability[entry] > 0):
                 picked[draw] = entry
             if left < 0:
                 break

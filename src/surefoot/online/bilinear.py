@@ -18,18 +18,17 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from surefoot.arrays import Floats, Ints, totals
-from surefoot.errors import SurefootError
-from surefoot.judge.ranges import Range
-from surefoot.judge.settings import Settings, is_whole, require, require_one_of
+from surefoot.core.arrays import Floats, Ints, group_sum
+from surefoot.core.progress import announce
+from surefoot.core.settings import Settings
+from surefoot.core.task import Range
+from surefoot.core.validation import SurefootError, is_whole, require, require_one_of
 from surefoot.mdp.bonus import hoeffding_bonus
 from surefoot.mdp.problem import MDP
-from surefoot.online.hypotheses import Hypotheses
-from surefoot.online.losses import start_values, summed_losses
-from surefoot.online.playing import opened
+from surefoot.online.generative import Simulator
+from surefoot.online.hypotheses import Hypotheses, start_values, summed_losses
+from surefoot.online.loop import opened
 from surefoot.online.rollouts import Act, Played, Simulated, Triples
-from surefoot.online.simulator import Simulator
-from surefoot.progress import announce
 
 Kind = Literal["Q", "V", "generative"]
 
@@ -149,7 +148,7 @@ def _mean_return(steps: list[Triples], episodes: int, possible: Range) -> float:
     ahead: Floats = np.zeros(episodes)
     rounding = 1e-9 * (possible[1] - possible[0])
     for now in reversed(steps):
-        ahead = ahead + totals(now.episode, now.reward, episodes)
+        ahead = ahead + group_sum(now.episode, now.reward, episodes)
         seen = ahead[now.episode]
         if len(outside := seen[(seen < possible[0] - rounding) | (seen > possible[1] + rounding)]):
             raise SurefootError(

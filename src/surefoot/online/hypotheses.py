@@ -1,4 +1,4 @@
-"""Finite classes of candidate Q-functions, evaluated many at a time."""
+"""Finite classes of candidate Q-functions, and their Bellman errors, evaluated many at a time."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.arrays import Floats, Ints
-from surefoot.errors import SurefootError
-from surefoot.mdp.checks import check_count, numbers_of
-from surefoot.mdp.planner import solve
+from surefoot.core.arrays import Floats, Ints, group_sum
+from surefoot.core.validation import SurefootError
 from surefoot.mdp.problem import MDP
+from surefoot.mdp.solvers.solve import solve
+from surefoot.mdp.validation import check_count, numbers_of
+from surefoot.online.rollouts import Triples
 
-MOST_HYPOTHESES = 10_000_000
+MAX_HYPOTHESES = 10_000_000
+
+BLOCK_VALUES = 1 << 19
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +68,9 @@ class Hypotheses:
         """
         axes = [numbers_of(values, name).ravel() for name, values in grid.items()]
         size = math.prod(map(len, axes))
-        if not axes or not 0 < size <= MOST_HYPOTHESES:
+        if not axes or not 0 < size <= MAX_HYPOTHESES:
             raise SurefootError(
-                f"a grid needs 1 to {MOST_HYPOTHESES:,} combinations, not {size * bool(axes):,}"
+                f"a grid needs 1 to {MAX_HYPOTHESES:,} combinations, not {size * bool(axes):,}"
             )
         parameters = {name: axis.ravel() for name, axis in zip(grid, np.meshgrid(*axes, indexing="ij"))}
 
@@ -89,3 +92,45 @@ class Hypotheses:
         if not np.isfinite(q).all():
             raise SurefootError(f"every hypothesis must give finite values, but one does not at step {step}")
         return np.broadcast_to(q, shape)
+
+
+def start_values(hypotheses: Hypotheses, starts: Any, actions: int) -> Floats:
+    """The mean of V_g(s_0) for every g."""
+    states, repeats = np.unique(starts, axis=0, return_counts=True)
+    blocks = _blocks(np.arange(hypotheses.size), len(states) * actions)
+    return np.concatenate([_best(hypotheses.q(b, 0, states, actions)) @ repeats for b in blocks]) / len(
+        starts
+    )
+
+
+def summed_losses(
+    hypotheses: Hypotheses, members: Ints, step: int, data: Triples, actions: int, own_action: bool
+) -> Floats:
+    """Σ Q_g(s, a) − r − V_g(s') over the rows, or with `own_action` over those in which a = π_g(s)."""
+    if len(data.reward) == 0 or len(members) == 0:
+        return np.zeros(len(members))
+    states, state = np.unique(data.state, axis=0, return_inverse=True)
+    reached, after = np.unique(data.next_state, axis=0, return_inverse=True)
+    merged, group = np.unique(np.column_stack([state, data.action, after]), axis=0, return_inverse=True)
+    (state, action, after), size = merged.T, len(merged)
+    rows, rewards, went_on = (group_sum(group, each, size) for each in (None, data.reward, data.went_on))
+    sums = []
+    for block in _blocks(members, size * actions):
+        q = hypotheses.q(block, step, states, actions)
+        future = _best(hypotheses.q(block, step + 1, reached, actions))
+        losses = q[:, state, action] * rows - rewards - future[:, after] * went_on
+        sums.append((losses * (q.argmax(axis=2)[:, state] == action) if own_action else losses).sum(axis=1))
+    return np.concatenate(sums)
+
+
+def _best(q: Floats) -> Floats:
+    """max_a, an action at a time: NumPy is slow along a short last axis."""
+    best = q[..., 0]
+    for action in range(1, q.shape[2]):
+        best = np.maximum(best, q[..., action])
+    return best
+
+
+def _blocks(members: Ints, values_each: int) -> list[Ints]:
+    size = max(BLOCK_VALUES // values_each, 1)
+    return [members[first : first + size] for first in range(0, len(members), size)]

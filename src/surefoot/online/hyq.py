@@ -3,27 +3,120 @@
 There is no bonus and no pessimism. Where the fit is too hopeful the policy goes, and the new rows mend it.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from surefoot.arrays import Floats
-from surefoot.judge.settings import Settings
-from surefoot.offline.fitted import as_function_class
-from surefoot.online.experience import Experience, Row, joined, record_type
-from surefoot.online.playing import ANY_ACTION
-from surefoot.online.refit import Refit
+from surefoot.core.arrays import TERMINATED, Floats
+from surefoot.core.progress import listening
+from surefoot.core.settings import Settings
+from surefoot.learners.fqi import as_function_class
+from surefoot.online.buffer import UNKNOWN_STEP, WENT_ON, Experience, Row, joined, outcomes, record_type
+from surefoot.online.loop import ANY_ACTION
 from surefoot.online.spaces import Spaces
-from surefoot.outcomes import ENDED
-from surefoot.policy import FittedPolicy, Origin
-from surefoot.regress import Greedy
-from surefoot.regress.chooser import Chooser, Nearby, stand_ins_for
-from surefoot.regress.coverage import cover
-from surefoot.regress.loop import nearest_stage
-from surefoot.regress.protocol import QFunction
+from surefoot.policy import FittedPolicy, PolicyMetadata
+from surefoot.regress import Forest, FunctionClass, Goal, Greedy, Prototypes, Transitions
+from surefoot.regress.chooser import Chooser, Support, stage_of_step_for
+from surefoot.regress.classes.validation import FOLDS, clearly_worse
+from surefoot.regress.encoding import encoding_for
+from surefoot.regress.fitted_q import StageFunction, iterate, nearest_stage
+from surefoot.regress.fqi import FQI_TOLERANCE
+from surefoot.regress.interface import QFunction, at_most
+from surefoot.regress.support import local_counts
+
+ENCODING_ROWS = 100_000
+CONTESTS = 3
+"""At how many of the steps the classes are compared. The steps before keep the winner."""
 
 FIRST_ROUND, GROWTH = 10, 1.3
 """It fits again once it has this many times the online episodes of the last fit, and ten more."""
+
+
+class Refit:
+    """`stages` holds the functions, and `encoding` makes their features."""
+
+    def __init__(
+        self,
+        rows: Experience,
+        spaces: Spaces,
+        settings: Settings,
+        function_class: FunctionClass | None,
+        rng: np.random.Generator,
+    ) -> None:
+        self._spaces, self._gamma, self._rng = spaces, settings.gamma, rng
+        sample = spaces.values(at_most(rows["state"], ENCODING_ROWS)).astype(np.float64)
+        self.encoding = encoding_for(sample, [column.labels is not None for column in spaces.columns])
+        if steps := _common_length(rows, settings.horizon):
+            self.stages = self._step_by_step(rows, steps, function_class)
+        else:
+            goal = Goal(settings.gamma, settings.horizon, staged=settings.horizon is not None)
+            self.stages = self._regress(self.transitions(rows), goal, function_class or Forest())
+
+    def transitions(self, rows: Experience, successors: bool = True) -> Transitions:
+        """Without `successors`, each row ends. A next state is stored apart only on an episode's last row."""
+        last = (np.diff(rows["episode"], append=-1) != 0) & (rows["fate"] == WENT_ON) & successors
+        states = np.concatenate([rows["state"], rows["next_state"][last]])
+        after = np.where(last, len(rows) - 1 + np.cumsum(last), np.arange(1, len(rows) + 1))
+        return Transitions(
+            features=self.encoding(self._spaces.values(states)),
+            actions=len(self._spaces.actions),
+            state=np.arange(len(rows)),
+            action=rows["action"].copy(),
+            reward=rows["reward"].copy(),
+            next_state=outcomes(rows, after) if successors else np.full(len(rows), TERMINATED),
+            episode=rows["episode"].copy(),
+        )
+
+    def _step_by_step(
+        self, rows: Experience, steps: int, given: FunctionClass | None
+    ) -> tuple[StageFunction, ...]:
+        stages: list[StageFunction] = []
+        for step in reversed(range(steps)):
+            now = rows[rows["step"] == step]
+            if stages:  # a cut-off row's own state stands in for the one that followed
+                following = stages[0].function(self.encoding(self._spaces.values(now["next_state"])))
+                now["reward"] += self._gamma * following.max(axis=1)
+            data = self.transitions(now, successors=False)
+            if len(stages) % -(-steps // CONTESTS) == 0:
+                chosen = given or self._better_class(data)
+            (stage,) = self._regress(data, Goal(self._gamma, 1), chosen)
+            stages.insert(0, replace(stage, steps_left=len(stages) + 1))
+        return tuple(stages)
+
+    def _better_class(self, data: Transitions) -> FunctionClass:
+        """Prototypes, which are far quicker, unless a forest is clearly better on held-out rows."""
+        if data.rows < FOLDS:
+            return Forest()
+        held = data.folds(FOLDS, self._rng) == 0
+        (training, _), (test, _) = data.take(~held), data.take(held)
+
+        def errors(function_class: FunctionClass) -> np.ndarray:
+            (stage,) = self._regress(training, Goal(self._gamma, 1), function_class)
+            return (stage.function(test.features).ravel()[test.pair] - test.reward) ** 2
+
+        return Forest() if clearly_worse(errors(Prototypes()), errors(Forest())) else Prototypes()
+
+    def _regress(
+        self, data: Transitions, goal: Goal, function_class: FunctionClass
+    ) -> tuple[StageFunction, ...]:
+        with listening(lambda *_: None):  # progress is counted in episodes
+            regression = function_class.prepare(data, self._rng)
+            return iterate(regression, goal, lambda _: lambda q, *_: q.max(axis=1), FQI_TOLERANCE, "").stages
+
+
+def _common_length(rows: Experience, horizon: int | None) -> int | None:
+    """The number of steps, if only the clock or the horizon stops an episode and every step has rows."""
+    step, ended = rows["step"], rows["fate"] == TERMINATED
+    steps = horizon or int(step.max()) + 1
+    if (
+        (step == UNKNOWN_STEP).any()
+        or ended[step < steps - 1].any()
+        or len(np.unique(step[step < steps])) < steps
+    ):
+        return None
+    last = ended[step == steps - 1]
+    return steps if horizon or (last.all() and len(last) > 1) else None
 
 
 class HyQ:
@@ -61,12 +154,12 @@ class HyQ:
     def see(self, row: Row) -> None:
         self._pending.append(row)
 
-    def policy(self, rows: Experience, origin: Origin) -> FittedPolicy:
+    def policy(self, rows: Experience, metadata: PolicyMetadata) -> FittedPolicy:
         fit = self._refit(rows)
-        coverage = cover(fit.transitions(rows, successors=False), self._rng)
+        coverage = local_counts(fit.transitions(rows, successors=False), self._rng)
         greedy = Greedy(fit.stages, coverage, None, 0.0)
         return FittedPolicy(
-            origin, Chooser(Nearby(fit.encoding, coverage), greedy, stand_ins_for(greedy, None), None)
+            metadata, Chooser(Support(fit.encoding, coverage), greedy, stage_of_step_for(greedy, None), None)
         )
 
     def _refit(self, rows: Experience) -> Refit:
@@ -76,4 +169,4 @@ class HyQ:
 def _can_teach(rows: Experience) -> bool:
     """Whether anything tells good from bad yet. Until then every action ties, and chance explores better."""
     reward = rows["reward"]
-    return bool((reward != reward[:1]).any() or (reward.any() and (rows["fate"] == ENDED).any()))
+    return bool((reward != reward[:1]).any() or (reward.any() and (rows["fate"] == TERMINATED).any()))

@@ -5,12 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from surefoot.arrays import Bools, Floats, Ints
-from surefoot.errors import SurefootError
-from surefoot.online.experience import record_type
-from surefoot.online.playing import Player, time_limit
-from surefoot.online.simulator import Simulator
-from surefoot.outcomes import ENDED
+from surefoot.core.arrays import TERMINATED, Bools, Floats, Ints
+from surefoot.core.validation import SurefootError
+from surefoot.online.buffer import record_type
+from surefoot.online.generative import Simulator
+from surefoot.online.loop import EnvRunner, time_limit
 
 Act = Callable[[Any, int], Ints]
 """(states, step) → actions."""
@@ -35,7 +34,7 @@ class Played:
             raise SurefootError(
                 f"the hypotheses have {horizon} steps, but episodes are cut off after {limit}"
             )
-        self._player = Player(env, horizon, [seed])
+        self._player = EnvRunner(env, horizon, [seed])
         self.actions = len(self._player.observer.spaces.actions)
 
     def starts(self, count: int) -> Any:
@@ -51,7 +50,7 @@ class Played:
         table = np.array(rows, record_type(self._player.observer.spaces))
         steps = (table[table["step"] == step] for step in range(last_step + 1))
         fields = Triples._fields[:-1]
-        return [Triples._make([*(now[name] for name in fields), now["fate"] != ENDED]) for now in steps]
+        return [Triples._make([*(now[name] for name in fields), now["fate"] != TERMINATED]) for now in steps]
 
 
 class Simulated:
@@ -77,4 +76,6 @@ class Simulated:
 
     def _step(self, episode: Ints, state: Ints, action: Ints) -> Triples:
         reward, after = self._simulator.draw(state, action, self._rng) if len(state) else (np.empty(0), state)
-        return Triples(episode, state, action, reward, np.where(after == ENDED, state, after), after != ENDED)
+        return Triples(
+            episode, state, action, reward, np.where(after == TERMINATED, state, after), after != TERMINATED
+        )

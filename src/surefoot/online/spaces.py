@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces as gym
 
-from surefoot.arrays import Floats, Ints
-from surefoot.errors import SurefootError
-from surefoot.logs import Column, Label, Log, Roles, States
-from surefoot.logs.coding import match_actions
-from surefoot.logs.naming import MOST_STATE_COLUMNS
+from surefoot.core.arrays import Floats, Ints
+from surefoot.core.validation import SurefootError
+from surefoot.data.log import Log
+from surefoot.data.schema import Column, Label, Roles, States
+from surefoot.ingest.parsing.coding import match_actions
+from surefoot.ingest.roles import MAX_STATE_COLUMNS
 
-MOST_PAIRS = 5_000_000
+MAX_PAIRS = 5_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,16 +75,16 @@ class Spaces:
         return states if self.table is None else self.table.values[states]
 
 
-class Observer:
+class ObservationEncoder:
     """Turns an environment's observations into stored states."""
 
     def __init__(self, observation_space: gym.Space[Any], action_space: gym.Space[Any]) -> None:
         if not isinstance(action_space, gym.Discrete):
             raise SurefootError(f"the environment must have Discrete actions, not {action_space}")
         self._space, ranges = observation_space, _ranges(observation_space)
-        if not 0 < len(ranges) <= MOST_STATE_COLUMNS:
+        if not 0 < len(ranges) <= MAX_STATE_COLUMNS:
             raise SurefootError(
-                f"an observation must hold 1 to {MOST_STATE_COLUMNS:,} numbers, not {len(ranges):,}: "
+                f"an observation must hold 1 to {MAX_STATE_COLUMNS:,} numbers, not {len(ranges):,}: "
                 "wrap the environment to reduce it to fewer features"
             )
         single = isinstance(observation_space, gym.Discrete)
@@ -91,7 +92,7 @@ class Observer:
         columns, table = tuple(map(Column, names)), None
         self._ranges = [each for each in ranges if each is not None]
         sizes = [len(each) for each in self._ranges]
-        if len(sizes) == len(ranges) and math.prod(sizes) * int(action_space.n) <= MOST_PAIRS:
+        if len(sizes) == len(ranges) and math.prod(sizes) * int(action_space.n) <= MAX_PAIRS:
             grid = np.indices(sizes).reshape(len(sizes), -1).T + [each.start for each in self._ranges]
             table = States(columns, grid.astype(np.float64))
         self._only = self._ranges[0] if single and table is not None else None

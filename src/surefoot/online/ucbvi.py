@@ -6,29 +6,28 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from surefoot.arrays import Floats
-from surefoot.errors import SurefootError
-from surefoot.judge.ranges import Range
-from surefoot.judge.settings import Settings, require, require_one_of
+from surefoot.core.arrays import Floats
+from surefoot.core.settings import Settings
+from surefoot.core.task import Range
+from surefoot.core.validation import SurefootError, require, require_one_of
+from surefoot.learners.pevi import Bonus
+from surefoot.learners.registry import Learner, learn
 from surefoot.mdp.bonus import log_factor
 from surefoot.mdp.empirical import discounted_steps
-from surefoot.offline.classic import Bonus
-from surefoot.offline.learners import Learner, learn
-from surefoot.online.experience import Experience, Row, as_log, record_type
-from surefoot.online.optimism import sweep
+from surefoot.online.buffer import Experience, Row, as_log, record_type
 from surefoot.online.spaces import Spaces
-from surefoot.online.tally import VISITS, Tally
-from surefoot.policy import Origin, Policy
+from surefoot.online.ucbvi_kernels import VISITS, OnlineCounts, sweep
+from surefoot.policy import Policy, PolicyMetadata
 
 Constants = Literal["practical", "theory"]
 IOTA_RATE = {"bernstein": 0.12, "hoeffding": 0.08}
 """The practical ι is this times log(2 + episodes)."""
-RANDOM_ENOUGH, LEAST_DOUBT = 0.25, 0.05
+RANDOM_ENOUGH, MIN_DOUBT = 0.25, 0.05
 """Where under a quarter of the pairs have shown any randomness, ι shrinks in proportion, to a floor."""
 UNTRIED_HOPE = 10.0
 """With no range of rewards given, an untried pair may be this many times better than anything seen."""
 FIRST_SWEEPS, EPISODE_SWEEPS, STEP_SWEEPS = 2_000, 50, 4
-MOST_STAGE_STATES = 50_000_000
+MAX_STAGE_STATES = 50_000_000
 
 
 @dataclass(frozen=True)
@@ -52,14 +51,14 @@ class UcbVi:
         states, actions, horizon = len(spaces.table), len(spaces.actions), settings.horizon
         self._theory = optimism.constants == "theory"
         require(not self._theory or bool(settings.reward_range), "reward_range", "given for the theory", None)
-        longest = MOST_STAGE_STATES // states
+        longest = MAX_STAGE_STATES // states
         require((horizon or 0) <= longest, "horizon", f"at most {longest:,} for {states:,} states", horizon)
         self._spaces, self._settings, self._optimism = spaces, settings, optimism
         self._record, self._staged, self._actions = record_type(spaces), horizon is not None, actions
         left = range(horizon, -1, -1) if horizon else [math.inf]
         self._reach = np.array([discounted_steps(settings.gamma, steps) for steps in left])
         self._theory_iota = log_factor(states, actions, self._reach[0] * episodes, settings.delta)
-        self.tally, self.planned = Tally(states, actions), np.zeros(states * actions)
+        self.tally, self.planned = OnlineCounts(states, actions), np.zeros(states * actions)
         self.values = np.zeros((len(self._reach), states))
         self.choice = np.zeros((horizon or 1, states), dtype=np.int64)
         self._visits = self.tally.sums[:, VISITS]
@@ -97,7 +96,7 @@ class UcbVi:
         self._pending, self._tries = [], {}
         if self._rewards != (rewards := tally.rewards.tobytes()):
             self._rewards, self._limits = rewards, self._limits_now()
-        doubt = min(max(tally.random_share() / RANDOM_ENOUGH, LEAST_DOUBT), 1.0)
+        doubt = min(max(tally.random_share() / RANDOM_ENOUGH, MIN_DOUBT), 1.0)
         iota, span = doubt * IOTA_RATE[self._optimism.bonus] * math.log(2 + self._episode), 0.0
         if self._theory and (known := self._settings.reward_range):
             iota, span = self._theory_iota, float((max(known[1], 0) - min(known[0], 0)) * self._reach[0])
@@ -106,9 +105,9 @@ class UcbVi:
         gamma = self._settings.gamma
         sweep(counts, self.planned, self._limits, gamma, bonus, first_step, sweeps, self.values, self.choice)
 
-    def policy(self, rows: Experience, origin: Origin) -> Policy:
+    def policy(self, rows: Experience, metadata: PolicyMetadata) -> Policy:
         """What to do once exploring is over: the offline learner's answer on all the rows."""
-        return learn(as_log(rows, self._spaces), Learner("shrinkage"), self._settings, origin).policy
+        return learn(as_log(rows, self._spaces), Learner("shrinkage"), self._settings, metadata).policy
 
     def _limits_now(self) -> Floats:
         """(steps, 2): the ceiling on values, and the value of an untried pair."""

@@ -1,10 +1,9 @@
 """Policies and their file."""
 
-from surefoot.policy.base import Advice, Policy
+from surefoot.policy.base import Advice, Policy, PolicyTable
+from surefoot.policy.file.loading import load
 from surefoot.policy.fitted import FittedPolicy
-from surefoot.policy.loading import load
-from surefoot.policy.mixes import Mixes
-from surefoot.policy.origin import Origin
+from surefoot.policy.metadata import PolicyMetadata
 from surefoot.policy.tabular import NO_RULE, TabularPolicy
 from surefoot.policy.tree import TreePolicy
 
@@ -12,9 +11,9 @@ __all__ = [
     "NO_RULE",
     "Advice",
     "FittedPolicy",
-    "Mixes",
-    "Origin",
     "Policy",
+    "PolicyMetadata",
+    "PolicyTable",
     "TabularPolicy",
     "TreePolicy",
     "load",

@@ -1,4 +1,4 @@
-"""A policy that computes its choice from the state's columns."""
+"""A policy that computes its choice from the state's columns, and its ε-greedy form."""
 
 import math
 from dataclasses import dataclass
@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.arrays import Floats, Ints
-from surefoot.logs import FormatOptions, Source, States
-from surefoot.policy.base import Policy
-from surefoot.policy.mixes import Mixes
-from surefoot.policy.origin import Arrays, Header, Origin
+from surefoot.core.arrays import Floats, Ints
+from surefoot.data.schema import States
+from surefoot.ingest.sources.opening import Source
+from surefoot.ingest.sources.table import FormatOptions
+from surefoot.policy.base import Policy, PolicyTable
+from surefoot.policy.metadata import Arrays, Header, PolicyMetadata
 
 if TYPE_CHECKING:
     from surefoot.regress.chooser import Chooser
@@ -20,52 +21,52 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False, repr=False)
 class FittedPolicy(Policy):
     kind = "fitted"
-    origin: Origin
+    metadata: PolicyMetadata
     chooser: "Chooser"
 
     @property
-    def rules(self) -> int:
-        return len(self.chooser.stand_ins)
+    def n_stages(self) -> int:
+        return len(self.chooser.stage_of_step)
 
-    def decide(self, states: States, rule: Ints) -> Mixes:
-        return Mixes.certain(self._best(states, rule), len(self.actions))
+    def decide(self, states: States, rule: Ints) -> PolicyTable:
+        return PolicyTable.certain(self._best(states, rule), len(self.actions))
 
-    def plan(self, states: States) -> Mixes:
+    def tabulate(self, states: States) -> PolicyTable:
         """Steps that share a rule are worked out once."""
-        coded, actions = states.recode(self.origin.columns), len(self.actions)
-        steps, shared = np.unique(self.chooser.stand_ins, return_inverse=True)
-        allowed = self.origin.allowed(coded)
+        coded, actions = states.recode(self.metadata.columns), len(self.actions)
+        steps, shared = np.unique(self.chooser.stage_of_step, return_inverse=True)
+        allowed = self.metadata.allowed(coded)
         chosen = [self.chooser.choose(coded.values, np.full(len(coded), step), allowed) for step in steps]
-        return Mixes.certain(np.array(chosen, dtype=np.min_scalar_type(-actions))[shared], actions)
+        return PolicyTable.certain(np.array(chosen, dtype=np.min_scalar_type(-actions))[shared], actions)
 
     def support(self, states: States, action: Ints) -> Ints:
         return self.chooser.nearby.support(states.values, action)
 
     def scores(self, states: States, step: Ints) -> Floats:
         """(states, actions): the pessimistic values; −∞ for an action that is forbidden or unsupported."""
-        return self.chooser.scores(states.values, step, self.origin.allowed(states))
+        return self.chooser.scores(states.values, step, self.metadata.allowed(states))
 
     def pack(self) -> tuple[Header, Arrays]:
-        from surefoot.regress.storage import pack
+        from surefoot.policy.file.records import pack
 
         return pack(self.chooser)
 
     @classmethod
-    def unpack(cls, origin: Origin, header: Header, arrays: Arrays) -> Self:
-        from surefoot.regress.storage import unpack
+    def unpack(cls, metadata: PolicyMetadata, header: Header, arrays: Arrays) -> Self:
+        from surefoot.policy.file.records import unpack
 
-        policy = cls(origin, unpack(header, arrays))
-        blank, first = np.full((1, len(origin.columns)), np.nan), np.zeros(1, dtype=np.int64)
-        if policy.chooser.scores(blank, first, None).shape != (1, len(origin.actions)):
+        policy = cls(metadata, unpack(header, arrays))
+        blank, first = np.full((1, len(metadata.columns)), np.nan), np.zeros(1, dtype=np.int64)
+        if policy.chooser.scores(blank, first, None).shape != (1, len(metadata.actions)):
             raise ValueError("its functions do not fit its actions")
         return policy
 
     def act(self, rows: Source, *, seed: int | None = None, **options: Unpack[FormatOptions]) -> NDArray[Any]:
         """A lone observation has nothing to parse, and the reader would take longer than the choice."""
-        columns = self.origin.columns
+        columns = self.metadata.columns
         if (
             isinstance(rows, np.ndarray)
-            and (rows.dtype.kind, rows.shape, self.rules) == ("f", (len(columns),), 1)
+            and (rows.dtype.kind, rows.shape, self.n_stages) == ("f", (len(columns),), 1)
             and all(column.labels is None for column in columns)
             and math.isfinite(sum(rows.tolist()))
         ):
@@ -74,4 +75,43 @@ class FittedPolicy(Policy):
         return super().act(rows, seed=seed, **options)
 
     def _best(self, states: States, rule: Ints) -> Ints:
-        return self.chooser.choose(states.values, rule, self.origin.allowed(states))
+        return self.chooser.choose(states.values, rule, self.metadata.allowed(states))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EpsilonGreedyPolicy(Policy):
+    """With chance `epsilon` it takes any allowed action."""
+
+    kind = "dithered"
+    metadata: PolicyMetadata
+    greedy: FittedPolicy
+    epsilon: float
+
+    @property
+    def n_stages(self) -> int:
+        return self.greedy.n_stages
+
+    def decide(self, states: States, rule: Ints) -> PolicyTable:
+        policy_table, allowed = self.greedy.decide(states, rule), self.metadata.allowed(states)
+        if allowed is None:
+            return PolicyTable(
+                policy_table.index, (1 - self.epsilon) * policy_table.table + self.epsilon / len(self.actions)
+            )
+        anything = allowed / allowed.sum(axis=1, keepdims=True)
+        return PolicyTable(
+            np.arange(len(states)),
+            (1 - self.epsilon) * policy_table.table[policy_table.index] + self.epsilon * anything,
+        )
+
+    def support(self, states: States, action: Ints) -> Ints:
+        return self.greedy.support(states, action)
+
+    def pack(self) -> tuple[Header, Arrays]:
+        header, arrays = self.greedy.pack()
+        return {"epsilon": self.epsilon, "greedy": header}, arrays
+
+    @classmethod
+    def unpack(cls, metadata: PolicyMetadata, header: Header, arrays: Arrays) -> Self:
+        if not 0 <= header["epsilon"] <= 1:
+            raise ValueError("its epsilon is not a chance")
+        return cls(metadata, FittedPolicy.unpack(metadata, header["greedy"], arrays), header["epsilon"])

@@ -5,11 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from surefoot.arrays import Ints, locate
-from surefoot.logs import States
-from surefoot.policy.base import Policy
-from surefoot.policy.mixes import Mixes
-from surefoot.policy.origin import Arrays, Header, Origin
+from surefoot.core.arrays import Ints, index_of
+from surefoot.data.schema import States
+from surefoot.policy.base import Policy, PolicyTable
+from surefoot.policy.metadata import Arrays, Header, PolicyMetadata
 
 NO_RULE = -1
 
@@ -19,53 +18,53 @@ class TabularPolicy(Policy):
     """A state with no rule gets the allowed action that was logged most often."""
 
     kind = "tabular"
-    origin: Origin
+    metadata: PolicyMetadata
     states: States
-    mixes: Mixes
+    policy_table: PolicyTable
     """`index` is (rules, states) and may hold NO_RULE. Row a of the table is action a for certain."""
     pairs: Ints
     """s·A + a of the pairs seen in training, in order."""
     visits: Ints
 
     @property
-    def rules(self) -> int:
-        return self.mixes.rules
+    def n_stages(self) -> int:
+        return self.policy_table.n_stages
 
-    def decide(self, states: States, rule: Ints) -> Mixes:
+    def decide(self, states: States, rule: Ints) -> PolicyTable:
         state = self.states.find(states)
-        index = np.where(state >= 0, self.mixes.index[rule, state], NO_RULE)
+        index = np.where(state >= 0, self.policy_table.index[rule, state], NO_RULE)
         if len(new := np.flatnonzero(index == NO_RULE)):
             index[new] = self._usual_action(states.take(new))
-        return Mixes(index, self.mixes.table)
+        return PolicyTable(index, self.policy_table.table)
 
     def support(self, states: States, action: Ints) -> Ints:
-        place = locate(self.pairs, self.states.find(states) * len(self.actions) + action)
+        place = index_of(self.pairs, self.states.find(states) * len(self.actions) + action)
         return np.where(place >= 0, self.visits[place], 0)
 
     def pack(self) -> tuple[Header, Arrays]:
         return {}, {
             "states": self.states.values,
-            "index": self.mixes.index.astype(np.min_scalar_type(-len(self.mixes.table))),
-            "mixes": self.mixes.table[len(self.actions) :],
+            "index": self.policy_table.index.astype(np.min_scalar_type(-len(self.policy_table.table))),
+            "mixes": self.policy_table.table[len(self.actions) :],
             "pairs": self.pairs,
             "visits": self.visits,
         }
 
     @classmethod
-    def unpack(cls, origin: Origin, header: Header, arrays: Arrays) -> Self:
-        states, index = States(origin.columns, arrays["states"]), arrays["index"].astype(np.int64)
-        table = np.concatenate([np.eye(len(origin.actions)), arrays["mixes"]])
+    def unpack(cls, metadata: PolicyMetadata, header: Header, arrays: Arrays) -> Self:
+        states, index = States(metadata.columns, arrays["states"]), arrays["index"].astype(np.int64)
+        table = np.concatenate([np.eye(len(metadata.actions)), arrays["mixes"]])
         if (
-            states.values.shape[1:] != (len(origin.columns),)
+            states.values.shape[1:] != (len(metadata.columns),)
             or index.shape[1:] != (len(states),)
             or not NO_RULE <= index.min() <= index.max() < len(table)
             or arrays["pairs"].shape != arrays["visits"].shape
         ):
             raise ValueError("its tables do not fit together")
-        return cls(origin, states, Mixes(index, table), arrays["pairs"], arrays["visits"])
+        return cls(metadata, states, PolicyTable(index, table), arrays["pairs"], arrays["visits"])
 
     def _usual_action(self, states: States) -> Ints:
         logged = np.bincount(self.pairs % len(self.actions), self.visits, len(self.actions))
-        if (allowed := self.origin.allowed(states)) is None:
+        if (allowed := self.metadata.allowed(states)) is None:
             return np.full(len(states), logged.argmax())
         return np.where(allowed, logged, -1).argmax(axis=1)

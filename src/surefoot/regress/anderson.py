@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from surefoot.arrays import Floats
+from surefoot.core.arrays import Floats
 
 MEMORY = 8
 PERIOD = 4

@@ -4,19 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefoot.arrays import Bools, Floats, Ints
-from surefoot.regress.coverage import Coverage
+from surefoot.core.arrays import Bools, Floats, Ints
 from surefoot.regress.encoding import Encoding, with_clock
 from surefoot.regress.fqi import Greedy
+from surefoot.regress.support import LocalCounts
 
 BLOCK = 65_536
 LAST_STEPS, EARLIER_STEPS = 8, 16
 
 
 @dataclass(frozen=True, eq=False)
-class Nearby:
+class Support:
     encoding: Encoding
-    coverage: Coverage
+    coverage: LocalCounts
 
     def support(self, values: Floats, action: Ints) -> Ints:
         """About how many training rows near each state took its `action`."""
@@ -26,9 +26,9 @@ class Nearby:
 
 @dataclass(frozen=True, eq=False)
 class Chooser:
-    nearby: Nearby
+    nearby: Support
     greedy: Greedy
-    stand_ins: Ints
+    stage_of_step: Ints
     """For each step, the step whose rule it uses. With one entry, the step does not matter."""
     clock: int | None
 
@@ -41,20 +41,20 @@ class Chooser:
         )
 
     def scores(self, values: Floats, step: Ints, allowed: Bools | None) -> Floats:
-        step = self.stand_ins.take(step, mode="clip")
+        step = self.stage_of_step.take(step, mode="clip")
         features = with_clock(self.nearby.encoding(values), step, self.clock)
         if len(self.greedy.stages) == 1 or len(values) == 0:
             return self.greedy.scores(features, 0, allowed)
         scores = np.empty((len(values), self.greedy.coverage.counts.table.shape[1]))
         for now in np.unique(step):
-            rows, left = step == now, len(self.stand_ins) - int(now)
+            rows, left = step == now, len(self.stage_of_step) - int(now)
             scores[rows] = self.greedy.scores(
                 features[rows], left, None if allowed is None else allowed[rows]
             )
         return scores
 
 
-def stand_ins_for(greedy: Greedy, clock: int | None) -> Ints:
+def stage_of_step_for(greedy: Greedy, clock: int | None) -> Ints:
     """The kept stages; or, of a long clock, the last steps and some evenly spaced earlier ones."""
     if clock is None:
         left = np.array([stage.steps_left for stage in greedy.stages])

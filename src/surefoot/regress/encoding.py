@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefoot.arrays import Bools, Floats, Ints
-from surefoot.regress.transitions import Features, at_most
+from surefoot.core.arrays import Bools, Floats, Ints
+from surefoot.regress.interface import Features, at_most
 
-MOST_FLAGS = 32
+MAX_FLAGS = 32
 SAMPLE = 100_000
 BLOCK = 16_384
 
@@ -35,7 +35,7 @@ class Encoding:
     had_blanks: Bools
 
     def __call__(self, values: Floats) -> Features:
-        from surefoot.regress.scaling import standardise
+        from surefoot.regress.kernels import standardise
 
         numbers, flags = len(self.numbers), len(self.flag_column)
         features = np.zeros((len(values), max(numbers + flags + len(self.ranked), 1)), np.float32)
@@ -80,8 +80,8 @@ def encoding_for(values: Floats, is_text: Sequence[bool]) -> Encoding:
             seen.append(np.append(counts > 0, False))
             order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
             # Of two labels, one flag says all.
-            flags += [(column, float(label)) for label in order[1 if len(order) <= 2 else 0 : MOST_FLAGS]]
-            if len(order) > MOST_FLAGS:
+            flags += [(column, float(label)) for label in order[1 if len(order) <= 2 else 0 : MAX_FLAGS]]
+            if len(order) > MAX_FLAGS:
                 rank = np.ones(len(counts) + 1)
                 rank[order] = np.arange(len(order)) / len(order)
                 ranked.append(column)

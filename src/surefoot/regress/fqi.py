@@ -8,23 +8,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefoot.arrays import Bools, Floats, Ints
-from surefoot.regress.coverage import Coverage, cover
+from surefoot.core.arrays import Bools, Floats, Ints
+from surefoot.regress.fitted_q import Backup, Fitted, StageFunction, iterate, nearest_stage
 from surefoot.regress.goal import Goal
-from surefoot.regress.loop import Backup, Fitted, Stage, iterate, nearest_stage
-from surefoot.regress.protocol import FunctionClass, QFunction, Regression
-from surefoot.regress.transitions import Features, Transitions
+from surefoot.regress.interface import Features, FunctionClass, QFunction, Regression, Transitions
+from surefoot.regress.support import LocalCounts, local_counts
 
 PESSIMISM = 1.0
-TOLERANCE = 0.1
+FQI_TOLERANCE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class Greedy:
     """π(s) = argmax_a of the pessimistic value."""
 
-    stages: tuple[Stage, ...]
-    coverage: Coverage
+    stages: tuple[StageFunction, ...]
+    coverage: LocalCounts
     width: QFunction | None
     pessimism: float
     drift: QFunction | None = None
@@ -32,7 +31,7 @@ class Greedy:
 
     def scores(self, features: Features, steps_left: int = 0, allowed: Bools | None = None) -> Floats:
         """(states, actions): the pessimistic values, and −∞ for an action that may not be taken."""
-        from surefoot.regress.penalties import lowered
+        from surefoot.regress.kernels import lowered
 
         stage = nearest_stage(self.stages, steps_left)
         width = _width(self.coverage, self.width, features, allowed)
@@ -50,9 +49,9 @@ def fitted_q_iteration(
     rng: np.random.Generator,
     pessimism: float = PESSIMISM,
 ) -> tuple[Greedy, Fitted]:
-    from surefoot.regress.penalties import best_values
+    from surefoot.regress.kernels import best_values
 
-    coverage = cover(data, rng)
+    coverage = local_counts(data, rng)
     widths: dict[QFunction | None, Floats] = {}
 
     def backup_for(regression: Regression) -> Backup:
@@ -60,13 +59,13 @@ def fitted_q_iteration(
             widths[own] = _width(coverage, own, data.features, data.allowed).astype(np.float32)
         return lambda q, noise, step: best_values(q, widths[own], pessimism * noise)
 
-    fitted = iterate(function_class.prepare(data, rng), goal, backup_for, TOLERANCE, "Learning")
+    fitted = iterate(function_class.prepare(data, rng), goal, backup_for, FQI_TOLERANCE, "Learning")
     return Greedy(fitted.stages, coverage, fitted.regression.width(), pessimism), fitted
 
 
-def _width(coverage: Coverage, own: QFunction | None, features: Features, allowed: Bools | None) -> Floats:
+def _width(coverage: LocalCounts, own: QFunction | None, features: Features, allowed: Bools | None) -> Floats:
     """(states, actions), and infinite for an action that is forbidden or has no support."""
-    from surefoot.regress.penalties import bar_unsupported, leaf_width
+    from surefoot.regress.kernels import bar_unsupported, leaf_width
 
     counts = coverage.counts(features)
     width = leaf_width(counts) if own is None else own(features).astype(np.float64)

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from surefoot.arrays import Floats, Ints
-from surefoot.errors import SurefootError
-from surefoot.outcomes import ENDED
-from surefoot.regress.transitions import Transitions
+from surefoot.core.arrays import TERMINATED, Floats, Ints
+from surefoot.core.validation import SurefootError
+from surefoot.regress.interface import Transitions
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +36,7 @@ class Goal:
         left = np.asarray(steps or self.horizon or np.inf, dtype=np.float64)
         if self.step is not None:
             left = np.maximum(left - self.step, 1)
-        ends = data.next_state == ENDED
+        ends = data.next_state == TERMINATED
         return -self._most(-data.reward[~ends], -data.reward[ends], left), self._most(
             data.reward[~ends], data.reward[ends], left
         )

@@ -1,1 +1,1 @@
-"""Plain results in, text out."""
+"""Plain results in, text and HTML out."""

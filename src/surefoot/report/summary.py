@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from surefoot.judge.estimators import NAMES
+from surefoot.ope.estimators import NAMES
 from surefoot.report.text import label, number, paragraph, sections, table
 
 Result = dict[str, Any]

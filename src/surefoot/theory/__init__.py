@@ -1,49 +1,41 @@
 """The quantities and bounds of two lectures on offline RL, an equation a function. See docs/theory.md."""
 
-from surefoot.theory.bellman import (
+from surefoot.theory.fqi import (
+    TwoTerms,
+    all_policy_concentrability,
     average_bellman_errors,
     bellman_operator,
     bellman_rank,
-    inherent_bellman_error,
-    performance_difference,
-)
-from surefoot.theory.concentration import (
-    GoodEvent,
-    bonus,
-    good_event,
-    hoeffding_width,
-    log_factor,
-    offline_data,
-)
-from surefoot.theory.coverage import (
-    all_policy_concentrability,
-    single_policy_concentrability,
-    stepwise_concentrability,
-)
-from surefoot.theory.fitted import (
-    TwoTerms,
     error_propagation,
     fqi_bound,
     greedy_gap,
+    inherent_bellman_error,
     least_squares_bound,
     linear_fqi_bound,
     linear_regression_error,
+    performance_difference,
     regression_error,
+    single_policy_concentrability,
+    stepwise_concentrability,
 )
-from surefoot.theory.gaps import (
+from surefoot.theory.pessimism import (
     Decomposition,
+    GoodEvent,
     Sandwich,
+    bonus,
     decomposition,
     expected_bonus,
+    generative_sample_complexity,
+    good_event,
+    hoeffding_width,
+    log_factor,
     mle_bound,
+    offline_data,
+    offline_sample_complexity,
     pessimism_bound,
+    samples_per_pair,
     sandwich,
     suboptimality,
-)
-from surefoot.theory.samples import (
-    generative_sample_complexity,
-    offline_sample_complexity,
-    samples_per_pair,
     support_size,
 )
 

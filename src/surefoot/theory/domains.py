@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.arrays import Floats
-from surefoot.errors import SurefootError
-from surefoot.mdp.checks import numbers_of
+from surefoot.core.arrays import Floats
+from surefoot.core.validation import SurefootError
 from surefoot.mdp.model import Model
 from surefoot.mdp.problem import MDP
+from surefoot.mdp.validation import numbers_of
 
 
 def at_least(least: float, **named: float) -> None:

@@ -1,0 +1,82 @@
+"""What commands show and save: progress on standard error, results on standard output, files and reports."""
+
+import json
+import shlex
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from surefoot.cli.options import Options
+from surefoot.core.files import journal_of
+from surefoot.core.progress import listening
+
+if TYPE_CHECKING:
+    from surefoot.api.results import Reportable
+
+ReportFile = Annotated[Path | None, Parameter(help="Also write a report, as one HTML file.")]
+
+
+@contextmanager
+def progress_bar() -> Iterator[None]:
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("Starting", total=None)
+
+        def update(description: str, share_done: float | None) -> None:
+            bar.tasks[0].total = None if share_done is None else 1
+            bar.update(task, description=description, completed=share_done or 0)
+
+        with listening(update):
+            yield
+
+
+def show(result: Any, as_json: bool) -> None:
+    print(json.dumps(result.to_dict(), allow_nan=False) if as_json else result)
+
+
+def unused_name(stem: str, suffix: str = ".policy") -> Path:
+    """The first name that is free, or that an interrupted run left."""
+    names = (Path(stem + f"-{number}" * (number > 1) + suffix) for number in count(1))
+    return next(name for name in names if not name.exists() or journal_of(name).exists())
+
+
+def stem_of(log: Path) -> str:
+    return Path(log.name.removesuffix(".gz")).stem
+
+
+def say(text: str, as_json: bool) -> None:
+    """Beside JSON, standard output holds nothing else."""
+    print(text, file=sys.stderr if as_json else sys.stdout)
+
+
+def write_report(
+    result: "Reportable", path: Path | None, words: Iterable[str], groups: Iterable[Options], as_json: bool
+) -> None:
+    """The command in it spells out what a settings file gave, so that it stands alone."""
+    if path is None:
+        return
+    options = [word for group in groups for item in asdict(group).items() for word in _spelled(*item)]
+    with progress_bar():
+        result.report(path, command=shlex.join(["surefoot", *words, *options, "--report", path.name]))
+    say(f"Saved the report as {path}.", as_json)
+
+
+def _spelled(name: str, value: object) -> list[str]:
+    option = "--" + name.replace("_", "-")
+    if value is None or isinstance(value, bool):
+        return [option] if value else []
+    if isinstance(value, tuple):
+        return [option, *map(str, value)]
+    return [f"{option}={value}"] if str(value).startswith("-") else [option, str(value)]

@@ -1,0 +1,1 @@
+"""What every package needs: array idioms, the task, settings, errors, notes, threads and files."""

@@ -1,0 +1,162 @@
+"""What describes a log apart from its rows: its roles, states, forbidden actions and experiment arms."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from surefoot.core.arrays import Bools, Floats, Hashes, Ints, index_of, splitmix64
+
+UNKNOWN_LABEL = -1.0
+FLAG_WORDS = {"0": "false", "1": "true"}
+
+Label = int | float | str | bool
+
+ARM_COLUMN = "surefoot_arm"
+USUAL, EXPLORE, TRIAL = range(3)
+"""Today's practice; a policy that looks for gains; the very policy that the earlier rounds teach."""
+KINDS = ("usual", "explore", "trial")
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that a log was read from. Policies keep them, to read later tables the same way."""
+
+    state: tuple[str, ...] = ("state",)
+    action: str = "action"
+    reward: str = "reward"
+    episode: str | None = None
+    time: str | None = None
+    terminal: str | None = None
+    propensity: str | None = None
+    next_state: tuple[str, ...] | None = None
+    gathered: str | None = None
+    one_step: bool = False
+    one_trajectory: bool = False
+    reward_on_next_row: bool = False
+    last_row: str | None = None
+    """How episodes stop where there is no terminal column, if the user said."""
+    first_step: int | None = 0
+    """The time on every episode's first row, where time counts steps; None where it is a clock."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """A state column: numbers if `labels` is None, and otherwise places in `labels`."""
+
+    name: str
+    labels: tuple[str, ...] | None = None
+
+    @cached_property
+    def places(self) -> dict[str, float]:
+        """The value that stands for each label."""
+        return {label: float(place) for place, label in enumerate(self.labels or ())}
+
+    def show(self, value: float) -> str:
+        if np.isnan(value):
+            return "(blank)"
+        if self.labels is None:
+            return f"{value:.15g}"
+        return "(unknown)" if value == UNKNOWN_LABEL else self.labels[int(value)]
+
+
+@dataclass(frozen=True, eq=False)
+class States:
+    """`values[s, c]` is state s in column c. A blank is NaN; a label not in the column is UNKNOWN_LABEL."""
+
+    columns: tuple[Column, ...]
+    values: Floats
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
+    def take(self, states: Ints) -> "States":
+        return replace(self, values=self.values[states])
+
+    def describe(self, state: int) -> str:
+        return ", ".join(f"{c.name}={c.show(value)}" for c, value in zip(self.columns, self.values[state]))
+
+    def recode(self, columns: tuple[Column, ...]) -> "States":
+        """The same states in the order and coding of `columns`, whose names must all be here."""
+        if columns == self.columns:
+            return self
+        values = np.empty((len(self), len(columns)))
+        for place, wanted in enumerate(columns):
+            own = self.names.index(wanted.name)
+            values[:, place] = _recode(self.values[:, own], self.columns[own], wanted)
+        return States(columns, values)
+
+    def find(self, others: "States") -> Ints:
+        """The number here of each of `others`, or -1 for a state that is not here."""
+        order, keys = self._index
+        place = index_of(keys, others.recode(self.columns).keys)
+        return np.where(place >= 0, order[place], -1)
+
+    @cached_property
+    def keys(self) -> Hashes:
+        """A 64-bit hash of each state that does not depend on how labels were numbered."""
+        keys = np.zeros(len(self), dtype=np.uint64)
+        for column, values in zip(self.columns, self.values.T):
+            if column.labels is None:
+                words = hash_numbers(values)
+            else:
+                table = np.append(hash_labels(column.labels), np.array([1, 2], dtype=np.uint64))
+                words = table[np.nan_to_num(values, nan=-2).astype(np.int64)]
+            keys = splitmix64(keys ^ words)
+        return keys
+
+    @cached_property
+    def _index(self) -> tuple[Ints, Hashes]:
+        order = np.argsort(self.keys)
+        return order, self.keys[order]
+
+
+def hash_numbers(values: Floats) -> Hashes:
+    """The bits of each number, with one pattern for the zeros and one for the NaNs."""
+    return np.where(np.isnan(values), np.nan, values + 0.0).view(np.uint64)
+
+
+def hash_labels(labels: Iterable[str]) -> Hashes:
+    digests = b"".join(hashlib.blake2b(label.encode(), digest_size=8).digest() for label in labels)
+    return np.frombuffer(digests, dtype="<u8")
+
+
+def _recode(values: Floats, own: Column, wanted: Column) -> Floats:
+    """One file may hold a column as numbers where another, with a word among them, holds it as text."""
+    if own.labels == wanted.labels:
+        return values
+    distinct, place = np.unique(values, return_inverse=True)
+
+    def convert(text: str) -> float:
+        if wanted.labels is not None:
+            return wanted.places.get(text, wanted.places.get(FLAG_WORDS.get(text, ""), UNKNOWN_LABEL))
+        try:
+            return float({word: digit for digit, word in FLAG_WORDS.items()}.get(text, text))
+        except ValueError:
+            return np.nan
+
+    return np.array([np.nan if np.isnan(value) else convert(own.show(value)) for value in distinct])[place]
+
+
+@dataclass(frozen=True, eq=False)
+class Forbidden:
+    """Rule i forbids `actions[i]` in every state that matches `where[i]`. A blank matches anything."""
+
+    where: States
+    actions: tuple[Label, ...]
+
+    def allowed(self, states: States, actions: tuple[Label, ...]) -> Bools:
+        """(states, actions): whether no rule stands against the pair."""
+        allowed = np.ones((len(states), len(actions)), dtype=np.bool_)
+        values = states.recode(self.where.columns).values
+        for pattern, action in zip(self.where.values, self.actions):
+            if action in actions:
+                named = ~np.isnan(pattern)
+                allowed[(values[:, named] == pattern[named]).all(axis=1), actions.index(action)] = False
+        return allowed

@@ -1,0 +1,161 @@
+"""Power analysis: how large a gain `fit` could certify after more episodes.
+
+Certifying needs the gain to exceed two margins: from the policy's value down to the replay's bound, and from
+the logged value up to its ceiling. The first has a part that shrinks with the number of replays m, and a part
+that grows with it, as replays use up the judging rows of their pairs and fall to the floor. Betting picks the
+best m by itself, so the forecast does too.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtr
+
+from surefoot.core.arrays import UNKNOWN_NEXT, Floats, group_sum, index_of
+from surefoot.core.task import Task
+from surefoot.data.counting import count_transitions
+from surefoot.data.log import Log
+from surefoot.ope.bounds.betting import BOLDEST, stakes_for
+from surefoot.ope.bounds.guarantee import logged_ceiling
+from surefoot.ope.bounds.replay import replay_steps, usable_rows
+from surefoot.ope.context import EvaluationContext
+from surefoot.ope.nuisance.tabular import TabularFQE
+from surefoot.ope.verdict import LOGGED_SHARE
+from surefoot.policy import PolicyTable
+
+FEWEST, MOST = 30.0, 1e9
+USUAL_SHARES = np.arange(0.1, 0.9, 0.1)
+"""Some usual episodes are always kept: they are the only fair baseline if the world has changed."""
+REPLAY_SHARES = np.geomspace(1e-2, 1, 30)
+SAMPLED_PAIRS = 2_000
+STRAYS_STARVED = 0.25
+"""Real replays starve about this much less than independent Poisson counts would (measured)."""
+WINNERS = 2.0
+"""About how many of the gamblers' stakes are close enough to the best to add to the wealth."""
+
+
+@dataclass(frozen=True, eq=False)
+class Occupancy:
+    """Arrays have an entry for each pair of each phase's model, one model after another."""
+
+    visits: Floats
+    """In one replay."""
+    stake: Floats
+    """The value that is lost if every replay that needs the pair falls to the floor there."""
+    logged: Floats
+    """In one episode that is followed only for as long as the log's were."""
+    value: float
+    variance: float
+    """Of one episode's return."""
+    unfinished: float
+    """The discounted chance that an episode outlasts what a replay can follow."""
+
+    @classmethod
+    def of(cls, log: Log, policy_table: PolicyTable, task: Task) -> "Occupancy":
+        timing, gamma = task.timing, task.gamma
+        steps = replay_steps(timing, log.rows)
+        if not usable_rows(log, log.stats).all():
+            steps = max(min(steps, int(log.lengths.max()) - 1), 1)
+        valued = TabularFQE(log, policy_table, task)
+        counted = TabularFQE(
+            log, policy_table, replace(task, timing=replace(timing, gamma=1.0, horizon=steps))
+        )
+        first = np.cumsum([0, *(model.pairs for model in valued.models)])
+        visits, stake, logged = np.zeros((3, first[-1]))
+        followed = _still_followed(log, steps)
+        variance = float(valued.start @ (valued.values(0) - valued.value) ** 2)
+        for step, pairs, _ in counted.visits():
+            phase = timing.phase_at(step)
+            own = slice(first[phase], first[phase + 1])
+            visits[own] += pairs
+            model, left = valued.model(step), np.array(timing.steps_left(step))
+            height = valued.values(step)[model.state] - task.ranges.worst_continuation(left)
+            stake[own] += gamma**step * pairs * height.clip(0)
+            logged[own] += followed[step] * pairs
+            noise = model.target_variance(valued.values(step + 1), gamma)
+            variance += gamma ** (2 * step) * float(pairs @ noise)
+        going = 0.0 if steps == timing.horizon else gamma**steps * pairs @ (1 - model.ending)
+        return cls(visits, stake, logged, valued.value, variance, float(going))
+
+
+def usual_visits(context: EvaluationContext) -> Floats:
+    """`Occupancy.logged` for today's practice, by counting."""
+    timing, visits = context.task.timing, []
+    for whole, usual in zip(
+        count_transitions(context.log, timing), count_transitions(context.practice, timing)
+    ):
+        pairs = np.unique(whole.pair)
+        visits.append(group_sum(index_of(pairs, usual.pair), usual.n, len(pairs)))
+    return np.concatenate(visits) / context.practice.episodes
+
+
+def _still_followed(log: Log, steps: int) -> Floats:
+    """The chance that an episode which lasts to each step has not been cut off before it (Kaplan–Meier)."""
+    cut = np.bincount(log.lengths[~log.ended], minlength=steps)[:steps]
+    went_on = cut + np.bincount(log.step, minlength=steps)[:steps]
+    return np.cumprod(1 - cut / np.maximum(went_on, 1))
+
+
+class PowerAnalysis:
+    """For a trial of the policy whose traffic that is, beside more of today's practice."""
+
+    def __init__(self, context: EvaluationContext, traffic: Occupancy) -> None:
+        log, task, delta = context.log.whole(), context.task, context.settings.delta
+        ceiling = logged_ceiling(context.practice, task, LOGGED_SHARE * delta, context.settings.seed, True)
+        self._usual_episodes, self._logged_margin = (
+            context.practice.episodes,
+            max(ceiling - context.logged.value, 0),
+        )
+        self._level = (1 - LOGGED_SHARE) * delta / (1 + (log.propensity is not None))
+        self._height, self._variance = max(traffic.value - task.ranges.floor, 1e-300), traffic.variance
+
+        # A sample of the pairs, by how much of the value rides on them.
+        order = np.argsort(traffic.visits)
+        riding = np.cumsum(traffic.stake[order]) / self._height
+        marks = (np.arange(SAMPLED_PAIRS) + 0.5) / SAMPLED_PAIRS * riding[-1]
+        pair, times = np.unique(order[np.searchsorted(riding, marks)], return_counts=True)
+        self._weight, self._demand = times * riding[-1] / SAMPLED_PAIRS, traffic.visits[pair]
+        self._from_trial, self._from_usual = traffic.logged[pair], usual_visits(context)[pair]
+        self._overlap = np.minimum(self._from_usual / self._demand, 1) @ times / SAMPLED_PAIRS
+        usable = usable_rows(log, log.stats)
+        cut_off = (log.next_state[usable] == UNKNOWN_NEXT).sum() / max(usable.sum(), 1)
+        self._certain_loss = cut_off * riding[-1] + traffic.unfinished
+
+    def margin(self, new: float, usual_share: float) -> float:
+        """The gain that `new` episodes certify about half the time."""
+        above = self._logged_margin / math.sqrt(1 + usual_share * new / self._usual_episodes)
+        return above + self._replay_margin(new, usual_share)
+
+    def best_usual_share(self, new: float) -> float:
+        return float(min(USUAL_SHARES, key=lambda share: self.margin(new, share)).round(1))
+
+    def episodes(self, gain: float) -> int | None:
+        """The fewest that certify `gain`, or None if no number will do."""
+
+        def margin(new: float) -> float:
+            return self.margin(new, self.best_usual_share(new))
+
+        few, many = FEWEST, MOST
+        if margin(many) > gain:
+            return None
+        while many > 1.05 * few:
+            middle = math.sqrt(few * many)
+            few, many = (middle, many) if margin(middle) > gain else (few, middle)
+        return int(float(f"{many:.2g}"))
+
+    def _replay_margin(self, new: float, usual_share: float) -> float:
+        replays = new * REPLAY_SHARES
+        supply = new * (usual_share * self._from_usual + (1 - usual_share) * self._from_trial)
+        demand = replays[:, None] * self._demand
+        # Both are about Poisson. But a replay that came by a trial's row finds that episode's next row
+        # waiting, so only the share that came by a usual one can be unlucky.
+        unlucky = ndtr((demand + 0.5 - supply) / np.sqrt(demand + supply + 1e-9))
+        strays = usual_share * self._overlap / (usual_share * self._overlap + 1 - usual_share)
+        starved = np.where(demand > 1.001 * supply, unlucky, STRAYS_STARVED * strays * unlucky) @ self._weight
+        losing = -np.expm1(-starved - self._certain_loss)
+        lost = np.cumsum(np.diff(replays, prepend=0) * (losing + np.r_[losing[0], losing[:-1]]) / 2) / replays
+        evidence = math.log(max(len(stakes_for(round(new))) / WINNERS, 1) / self._level)
+        spread = np.sqrt(2 * (self._variance + lost * (1 - lost) * self._height**2) * evidence / replays)
+        width = np.hypot(spread, self._height * evidence / BOLDEST / replays)
+        return float(np.min(lost * self._height + width))

@@ -1,0 +1,1 @@
+"""Tests of the assumptions that off-policy evaluation rests on."""

@@ -1,0 +1,1 @@
+"""What a policy does, and how that differs from the behaviour policy."""

@@ -1,0 +1,1 @@
+"""Tables in, logs out. The only package that runs SQL."""

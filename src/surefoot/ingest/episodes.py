@@ -1,0 +1,156 @@
+"""How a table's rows make up episodes, under each of the layouts that logs come in."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from surefoot.core.arrays import Bools, Hashes, Ints, distinct
+from surefoot.core.notes import Counted
+from surefoot.core.validation import SurefootError
+from surefoot.data.schema import Roles
+from surefoot.ingest import ordering
+from surefoot.ingest import terminals as endings
+from surefoot.ingest.parsing.dates import times_of
+from surefoot.ingest.roles import RoleCells
+from surefoot.ingest.sources.table import SourceTable
+
+MAX_STEPS = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The cells in the log's order, and for each episode what its rows alone do not say."""
+
+    cells: RoleCells
+    offsets: Ints
+    """Into the decisions."""
+    ended: Bools
+    keys: Hashes | None = None
+    names: NDArray[Any] | None = None
+    starts: NDArray[Any] | None = None
+    decisions: Ints | None = None
+    """The rows of `cells` on which an action is taken; None for all."""
+    outcomes: Ints | None = None
+    """The row that holds each decision's reward; None for its own."""
+    first_step: int | None = None
+    lone_rows: bool = False
+    """Whether every row is an episode. Such rows are still in the table's order."""
+    id_order: Ints | None = None
+    bare_transitions: bool = False
+    assumptions: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+def lay_out(table: SourceTable, roles: Roles, cells: RoleCells) -> Layout:
+    times = None if cells.time is None else times_of(cells.time, table.options.get("date_format"))
+    ids = None if cells.episode is None else ordering.ids_of(cells.episode)
+    rows = len(cells.action)
+    if roles.one_step:
+        return _one_step(cells, ids, times)
+    if ids is None and not roles.one_trajectory:
+        offsets: Ints = np.arange(rows + 1)
+        ended, assumed = _ends(table, roles, cells, None, offsets)
+        return Layout(
+            cells, offsets, ended, starts=times, lone_rows=True, bare_transitions=True, assumptions=assumed
+        )
+
+    order, offsets = ordering.arrange(np.zeros(rows, dtype=np.int8) if ids is None else ids.order, times)
+    if order is not None:
+        cells, times = cells.take(order), None if times is None else times[order]
+    if cells.time is not None and times is not None:
+        ordering.refuse_equal_times(cells.time, times, offsets, cells.episode)
+    if cells.episode is not None:
+        _refuse_endless(cells, offsets)
+    elif cells.terminal is not None:
+        flags = endings.flags_of(cells.terminal)
+        closes = flags | cells.action.blank() if roles.reward_on_next_row else None
+        offsets = ordering.offsets_of(endings.opens_after_flags(flags, closes))
+    ended, assumed = _ends(table, roles, cells, times, offsets)
+    if times is None and not cells.next_state and len(ended) < rows:
+        assumed += ("With no time column, each episode's rows happened in the table's order.",)
+    firsts = offsets[:-1]
+    unsorted = firsts if order is None else order[firsts]
+    layout = Layout(
+        cells,
+        offsets,
+        ended,
+        keys=None if ids is None else ids.key_at(unsorted),
+        names=None if ids is None else ids.name_at(unsorted),
+        starts=None if times is None else times[firsts],
+        first_step=None if times is None or ids is None else ordering.first_step_of(times, offsets),
+        assumptions=assumed,
+    )
+    return _without_closing_rows(table, layout) if roles.reward_on_next_row else layout
+
+
+def _one_step(cells: RoleCells, ids: ordering.Ids | None, times: NDArray[Any] | None) -> Layout:
+    rows = len(cells.action)
+    layout = Layout(cells, np.arange(rows + 1), np.ones(rows, dtype=np.bool_), starts=times, lone_rows=True)
+    if ids is None or cells.episode is None:
+        return layout
+    repeated = len(distinct(ids.order)) < rows
+    assumed = f"Rows with the same {cells.episode.name} are independent: no action bears on a later row."
+    return replace(
+        layout,
+        keys=ids.key_at(np.arange(rows)),
+        names=ids.name_at(np.arange(rows)),
+        id_order=ids.order,
+        assumptions=(assumed,) if repeated else (),
+    )
+
+
+def _ends(
+    table: SourceTable, roles: Roles, cells: RoleCells, times: NDArray[Any] | None, offsets: Ints
+) -> tuple[Bools, tuple[str, ...]]:
+    if cells.terminal is not None:
+        if roles.last_row:
+            raise SurefootError(
+                f'--last-row is for logs with no terminal column, and this has "{roles.terminal}"'
+            )
+        flags = endings.flags_of(cells.terminal)
+        return endings.ended_by_flags(
+            cells.terminal, flags, offsets, reward_on_next_row=roles.reward_on_next_row
+        ), ()
+    if cells.next_state and roles.last_row is None:
+        ended = np.all([column.take(offsets[1:] - 1).blank() for column in cells.next_state], axis=0)
+        return ended, ("With no terminal column, an episode ends only where its next state is blank.",)
+    if roles.one_trajectory and roles.last_row is None:
+        return np.zeros(1, dtype=np.bool_), ()
+    ended, assumed = endings.ended_without_flags(
+        f"a sample of {table.name}" if cells.action.partial else table.name, roles.last_row, times, offsets
+    )
+    return ended, (assumed,)
+
+
+def _without_closing_rows(table: SourceTable, layout: Layout) -> Layout:
+    """With rewards on the next row, an episode's last row is no decision."""
+    lengths = np.diff(layout.offsets) - 1
+    kept = lengths > 0
+    if not kept.any():
+        raise SurefootError(f"{table.name}: --reward-on-next-row needs episodes of two rows or more")
+    decisions = np.delete(np.arange(layout.offsets[-1]), layout.offsets[1:] - 1)
+    left_out = Counted("{#} one-row episodes have no reward, and are left out.", np.count_nonzero(~kept))
+    return replace(
+        layout,
+        offsets=np.concatenate([[0], np.cumsum(lengths[kept])]),
+        ended=layout.ended[kept],
+        keys=None if layout.keys is None else layout.keys[kept],
+        names=None if layout.names is None else layout.names[kept],
+        starts=None if layout.starts is None else layout.starts[kept],
+        decisions=decisions,
+        outcomes=decisions + 1,
+        warnings=() if kept.all() else (left_out,),
+    )
+
+
+def _refuse_endless(cells: RoleCells, offsets: Ints) -> None:
+    lengths = np.diff(offsets)
+    if cells.episode is not None and lengths.max() > MAX_STEPS:
+        row = offsets[lengths.argmax()]
+        raise SurefootError(
+            f'{cells.episode.where(row)}: {cells.episode.name} "{cells.episode.text_at(row)}" has '
+            f"{lengths.max():,} rows, and the limit is {MAX_STEPS:,} steps. Check --episode, or pass "
+            "--one-trajectory for one long run"
+        )

@@ -1,0 +1,211 @@
+"""Reading a table into a store: shuffle its rows by episode, read each partition, and agree on one coding."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from surefoot.core.arrays import TERMINATED, UNKNOWN_NEXT
+from surefoot.core.notes import merge_notes
+from surefoot.core.progress import announce
+from surefoot.core.reducers import Span
+from surefoot.core.validation import SurefootError
+from surefoot.data.log import Log
+from surefoot.data.partitioned import Arrays, PartitionedLog, arrays_of, refuse_unless_held
+from surefoot.data.schema import Column, Label, Roles, States
+from surefoot.ingest import shuffle
+from surefoot.ingest.assembly import assemble
+from surefoot.ingest.ordering import order_of_names
+from surefoot.ingest.parsing.cells import spell
+from surefoot.ingest.parsing.coding import BOOLEANS, distinct_states, refuse_many_actions
+from surefoot.ingest.roles import RoleCells, fetch_roles, wanted_columns
+from surefoot.ingest.sources.duckdb import DatabaseTable
+from surefoot.ingest.sources.slices import Slice, slices_of
+from surefoot.ingest.sources.table import SourceTable, Use
+from surefoot.ingest.terminals import PileUpError
+from surefoot.partition.store import Kept, Store
+
+TOP_ROWS = 100_000
+MAX_STATES = 2_000_000
+
+
+class _Partition(NamedTuple):
+    log: Log | None
+    """None if no episode fell to it."""
+    numeric: frozenset[str] = frozenset()
+    """The columns of which some piece came as numbers, and so lost its spelling."""
+    pile_up: PileUpError | None = None
+
+
+class _Outline(NamedTuple):
+    header: dict[str, Any]
+    numeric: frozenset[str]
+    worded: frozenset[str]
+    times: Span
+    named: bool
+    pile_ups: tuple[PileUpError, ...]
+
+
+def read_partitioned(
+    table: DatabaseTable, roles: Roles, missing_reward: str, ordered: bool, store: Store
+) -> PartitionedLog | None:
+    """None where it is better read whole: it fits the limit, or it is of a kind that cannot be divided."""
+    wanted = [name for name, _ in wanted_columns(roles)]
+    slices = slices_of(table, wanted, store)
+    rows = sum(part.rows for part in slices)
+    if not rows or (store.local and store.budget.holds(rows, len(wanted))):
+        return None
+    if reason := _why_whole(slices[0], roles, ordered):
+        refuse_unless_held(store, table.name, rows, len(wanted), reason)
+        return None
+    count = -(-rows // store.part_rows(len(wanted), rows))
+    hands, outline = _read_hands(table, slices, roles, missing_reward, store, count)
+    if doubtful := outline.numeric & outline.worded:
+        # Some hands met no word in these columns, and took 1.50 for 1.5.
+        table, slices = replace(table, worded=doubtful), [replace(part, worded=doubtful) for part in slices]
+        hands, outline = _read_hands(table, slices, roles, missing_reward, store, count)
+    header = outline.header
+    work = partial(_renumbered, header["states"], header["actions"], outline.times, outline.named)
+    return PartitionedLog(order_of_names=order_of_names, **header, store=store, parts=store.keep(work, hands))
+
+
+def _why_whole(top: Slice, roles: Roles, ordered: bool) -> str | None:
+    if ordered or roles.gathered:
+        return "a log whose episodes depend on earlier ones"
+    if not (roles.episode or roles.one_step):
+        return "a log with no episodes"
+    if roles.last_row == "by-date":
+        return "--last-row by-date"
+    top = replace(top, rows=min(top.rows, TOP_ROWS), files=top.files[:1])
+    for cells in top.fetch([(name, Use.EITHER) for name in roles.state]):
+        fractions = cells.values[cells.values % 1 > 0] if cells.values.dtype.kind == "f" else ()
+        if len(np.unique(fractions)) > max(len(cells) / 2, 1000):
+            return f"learning from the real-valued column {cells.name}"
+    return None
+
+
+def _read_hands(
+    table: SourceTable, slices: Sequence[Slice], roles: Roles, missing_reward: str, store: Store, count: int
+) -> tuple[list[Kept], _Outline]:
+    announce(f"Sorting {table.name} by episode")
+    dealt = store.deal(partial(_cut, roles, count), slices, count)
+    announce(f"Reading {table.name}")
+    hands = store.keep(partial(_read_hand, table, roles, missing_reward), dealt)
+    outline: _Outline | None = None
+    kept: list[Kept] = []
+    for hand, found in zip(hands, store.map(_outline_of, hands)):
+        if found:
+            outline, kept = _merged(outline, found) if outline else found, [*kept, hand]
+            if (states := len(outline.header["states"])) > MAX_STATES:
+                raise SurefootError(
+                    f"{table.name} has over {states:,} different states, too many to count in parts. Leave "
+                    "any id out of --state and round its measurements; or leave out --memory-limit and "
+                    "--cluster"
+                )
+    if outline is None:
+        raise SurefootError(f"{table.name} has no rows")
+    if 2 * len(outline.pile_ups) >= len(kept):
+        raise outline.pile_ups[0]
+    return kept, outline
+
+
+def _cut(roles: Roles, hands: int, part: Slice) -> list[shuffle.Piece]:
+    cells = fetch_roles(part, roles)
+    return shuffle.cut(cells.columns, cells.episode, part.first, hands)
+
+
+def _read_hand(
+    table: SourceTable, roles: Roles, missing_reward: str, pieces: list[shuffle.Piece]
+) -> _Partition:
+    columns = shuffle.join(pieces, table)
+    if not len(columns[0]):
+        return _Partition(None)
+    numeric = {
+        name for piece in pieces if len(piece.rows) for name, (_, words) in piece.columns if words is None
+    }
+    pieces.clear()
+    cells, pile_up = RoleCells.of(roles, columns), None
+    try:
+        log = assemble(table, roles, cells, missing_reward)
+    except PileUpError as error:  # one hand may show it by chance, so they vote
+        log, pile_up = assemble(table, replace(roles, last_row="ended"), cells, missing_reward), error
+    return _Partition(
+        replace(log, roles=replace(log.roles, last_row=roles.last_row)), frozenset(numeric), pile_up
+    )
+
+
+def _outline_of(hand: _Partition) -> _Outline | None:
+    if (log := hand.log) is None:
+        return None
+    worded = {column.name for column in log.states.columns if not {*(column.labels or ())} <= BOOLEANS}
+    worded |= {log.roles.action} if isinstance(log.actions[0], str) else set()
+    numeric = hand.numeric | ({*log.states.names, log.roles.action} - worded)
+    times = Span() if log.start_time is None else Span.of(log.start_time)
+    return _Outline(
+        log.header,
+        numeric,
+        frozenset(worded),
+        times,
+        log.episode_name is not None,
+        (hand.pile_up,) if hand.pile_up else (),
+    )
+
+
+def _merged(one: _Outline, other: _Outline) -> _Outline:
+    first, second = one.header, other.header
+    header: dict[str, Any] = first | {
+        name: merge_notes(first[name] + second[name]) for name in ("assumptions", "warnings")
+    }
+    header["states"] = _all_states(first["states"], second["states"])
+    header["actions"] = _all_actions(first["actions"] + second["actions"])
+    refuse_many_actions(header["name"], header["roles"].action, len(header["actions"]))
+    header["shared_ids"] |= second["shared_ids"]
+    if first["roles"].first_step != second["roles"].first_step:
+        header["roles"] = replace(first["roles"], first_step=None)
+    return _Outline(
+        header,
+        one.numeric | other.numeric,
+        one.worded | other.worded,
+        one.times + other.times,
+        one.named or other.named,
+        one.pile_ups + other.pile_ups,
+    )
+
+
+def _all_states(*both: States) -> States:
+    columns = tuple(map(_wider, *(states.columns for states in both)))
+    return distinct_states(columns, list(np.concatenate([s.recode(columns).values for s in both]).T))[0]
+
+
+def _wider(one: Column, other: Column) -> Column:
+    if one.labels is None and other.labels is None:
+        return one
+    return Column(one.name, tuple(sorted({*(one.labels or ()), *(other.labels or ())})))
+
+
+def _all_actions(actions: tuple[Label, ...]) -> tuple[Label, ...]:
+    kinds = set(map(type, actions))
+    return tuple(
+        sorted(set(map(spell if str in kinds else float if float in kinds else lambda a: a, actions)))
+    )
+
+
+def _renumbered(
+    states: States, actions: tuple[Label, ...], times: Span, named: bool, hand: _Partition
+) -> Arrays:
+    log = hand.log
+    assert log is not None
+    # TERMINATED and UNKNOWN_NEXT are negative, and so pick themselves from the end.
+    state = np.append(states.find(log.states), sorted([TERMINATED, UNKNOWN_NEXT]))
+    place = {spell(label): place for place, label in enumerate(actions)}
+    arrays = arrays_of(log) | {
+        "state": state[log.state],
+        "next_state": state[log.next_state],
+        "action": np.array([place[spell(label)] for label in log.actions])[log.action],
+        "start_time": log.start_time if times.least < times.most else None,
+    }
+    if named and log.episode_name is None:
+        arrays["episode_name"] = log.episode_key.view(np.int64).astype(str).astype(object)
+    return arrays

@@ -1,0 +1,179 @@
+"""Checks on a log that reads well but may still be wrong: its labels, rewards and propensities."""
+
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+
+from surefoot.core.arrays import Floats, Ints, splitmix64
+from surefoot.core.notes import Counted
+from surefoot.core.reducers import Sums
+from surefoot.core.validation import SurefootError
+from surefoot.data.log import Dataset, Log
+from surefoot.data.schema import hash_numbers
+from surefoot.ingest.parsing.cells import Cells, number_in, number_or_flag_in
+from surefoot.ingest.parsing.numbers import fits
+
+MAX_PAIRS = 100_000_000
+FEW_EPISODES, SAMPLED_EPISODES = 50, 1_000
+FEW_KINDS, COUNTED_KINDS = 20, 1_000
+
+MAX_LABELS = 100_000
+
+MISSING_REWARDS = ("error", "zero")
+LARGEST_REWARD = 1e50
+"""The checks square products of rewards, which must stay finite."""
+
+
+def refuse_too_many_pairs(log: Dataset) -> None:
+    if len(log.states) * len(log.actions) > MAX_PAIRS:
+        raise SurefootError(
+            f"{log.name}: {len(log.states):,} states times {len(log.actions):,} actions is past the limit of "
+            f"{MAX_PAIRS:,}. Round {log.roles.action} to fewer levels, leave any id out of --state, "
+            "or round its measurements"
+        )
+
+
+def quality_warnings(log: Dataset) -> list[str]:
+    sample = log.sample
+    found = [*_ids_as_state(sample, log.rows), _amounts_as_action(log), _outcome_on_every_row(sample)]
+    return [warning for warning in (*found, _copied_rows(log)) if warning]
+
+
+def _ids_as_state(log: Log, rows: int) -> list[str]:
+    """For each state column of labels or serial numbers that starts every episode with another value."""
+    if log.episodes < FEW_EPISODES:
+        return []
+    starts = np.sort(log.states.values[log.starts[:SAMPLED_EPISODES]], axis=0)
+    serial = (starts == np.floor(starts)).all(axis=0) & (starts[-1] <= starts[0] + 2 * rows)
+    return [
+        f"State column {column.name} looks like an id, as episode after episode starts with another value. "
+        "Nothing can be learned from an id: leave it out of --state."
+        for column, suspect in zip(log.states.columns, serial & (starts[1:] != starts[:-1]).all(axis=0))
+        if suspect
+    ]
+
+
+def _amounts_as_action(log: Dataset) -> str | None:
+    if len(log.actions) <= max(FEW_KINDS, log.rows / 5):
+        return None
+    return (
+        f"{log.roles.action} has {len(log.actions):,} different actions in {log.rows:,} rows. If it is a "
+        "dose, a price or another amount, round it to a few levels."
+    )
+
+
+def _outcome_on_every_row(log: Log) -> str | None:
+    firsts = log.reward[log.offsets[:-1]]
+    longer = firsts[log.lengths > 1]
+    if (
+        len(longer) < FEW_EPISODES
+        or np.ptp(longer) == 0
+        or (log.reward != np.repeat(firsts, log.lengths)).any()
+    ):
+        return None
+    return (
+        f"{log.roles.reward} never changes within an episode, and every row's counts. If it is the episode's "
+        "outcome, keep it on the last row alone, with 0 on the others."
+    )
+
+
+def _copied_rows(log: Dataset) -> str | None:
+    """With no ids, only the counts can show that a join or a glob took every row twice."""
+    if log.roles.episode or log.episodes < log.rows:
+        return None
+    copies = log.total(_first_kinds).n[:COUNTED_KINDS].astype(np.int64)
+    if len(copies) < FEW_KINDS or (times := np.gcd.reduce(copies)) == 1:
+        return None
+    return (
+        f"Every row occurs a multiple of {times:,} times. If rows were duplicated, remove the copies: they "
+        "pass for fresh evidence, and make every claim too sure."
+    )
+
+
+def _first_kinds(log: Log) -> Sums:
+    """The distinct rows that hash lowest. Those lowest in the whole log are counted in every part."""
+    words = splitmix64(log.pair.astype(np.uint64))
+    for column in (log.reward, log.start_time):
+        words = words if column is None else splitmix64(words ^ hash_numbers(column))
+    kinds = Sums.of((words >> np.uint64(24)).astype(np.int64))
+    return Sums(kinds.keys[:COUNTED_KINDS], kinds.n[:COUNTED_KINDS])
+
+
+def label_warnings(cells: Cells, labels: Sequence[str] | None) -> list[str]:
+    """What is odd about a column that was read as `labels`. Labels are never merged on a guess."""
+    if not labels or cells.labels is None:
+        return []
+    return [warning for warning in (_spoilt_numbers(cells), _near_duplicates(cells, labels)) if warning]
+
+
+def refuse_ids(cells: Cells, labels: Sequence[str] | None) -> None:
+    count = len(labels or ())
+    if count > MAX_LABELS or (count > 1_000 and count > 0.9 * len(cells)):
+        raise SurefootError(
+            _spoilt_numbers(cells)
+            or f"{cells.where(0)}: {cells.name} has {count:,} different labels in {len(cells):,} rows. "
+            "Nothing can be learned from an id, a date or free text: leave it out of --state, "
+            f"or group it into at most {MAX_LABELS:,} labels that recur"
+        )
+
+
+def _spoilt_numbers(cells: Cells) -> str | None:
+    labels = set(cells.labels or ()) - {""}
+    words = {label for label in labels if number_in(label) is None}
+    if any("," in word for word in words) and fits(cells, ","):
+        advice = 'If these are decimal commas, pass --decimal ",".'
+    elif 0 < 3 * len(words) < len(labels):
+        advice = "If the value is not known, leave the cell blank."
+    else:
+        return None
+    fault = "is not a number, so the whole column is read as labels, which have no order"
+    return cells.complaint(cells.among(words), fault, advice)
+
+
+def _near_duplicates(cells: Cells, labels: Sequence[str]) -> str | None:
+    seen: dict[str, str] = {}
+    for label in labels:
+        twin = seen.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
+        # Single letters often differ by case on purpose.
+        if twin != label and len(label) > 1:
+            return f'{cells.name} has both "{twin}" and "{label}", which count as different.'
+    return None
+
+
+def rewards_of(cells: Cells, missing_reward: str, warnings: list[str]) -> Floats:
+    """Rows are never dropped for their reward, as that would tilt the log toward some outcomes."""
+    rewards = cells.numbers(number_or_flag_in)
+    if -LARGEST_REWARD <= rewards.min() <= rewards.max() <= LARGEST_REWARD:
+        return rewards
+    missing = ~np.isfinite(rewards)
+    too_large = (np.abs(rewards) > LARGEST_REWARD) & ~missing
+    cells.refuse(too_large, f"is past the limit of ±{LARGEST_REWARD:g}", "Give rewards in larger units")
+    count = np.count_nonzero(missing)
+    if missing_reward == "error":
+        which = "1 row has no finite reward: mend it" if count == 1 and not cells.partial else "Mend them"
+        cells.refuse(
+            missing, "is not a number", f"{which}, or pass --missing-reward zero to count such rows as 0"
+        )
+    warnings.append(Counted(cells.name + " is missing or infinite on {#} rows, which count as 0.", count))
+    return np.where(missing, 0.0, rewards)
+
+
+def propensities_of(cells: Cells, state: Ints, action: Ints) -> Floats:
+    probabilities = cells.numbers()
+    cells.refuse(
+        ~((probabilities > 0) & (probabilities <= 1)),
+        "is not a probability above 0 and at most 1",
+        "Give the chance that the logged action had of being chosen, not its logarithm or a percentage",
+    )
+    if (probabilities == 1).all():
+        example = np.empty(state.max() + 1, dtype=np.int64)
+        example[state] = np.arange(len(state))
+        differs = action != action[example[state]]
+        if differs.any():
+            row = cells.first(differs)
+            raise SurefootError(
+                f"{cells.where(row, example[state[row]])}: {cells.name} is always 1, yet these rows take "
+                "different actions in one state. Give the true chances, or leave out --propensity"
+            )
+    return probabilities

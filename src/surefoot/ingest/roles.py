@@ -1,0 +1,226 @@
+"""Which columns play which roles, from what the user named and what the table calls them."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, count, takewhile
+
+import numpy as np
+
+from surefoot.core.arrays import Ints
+from surefoot.core.validation import SurefootError
+from surefoot.data.schema import ARM_COLUMN, Roles
+from surefoot.ingest.parsing.cells import Cells
+from surefoot.ingest.sources.table import SourceTable, Use, fold, listing
+
+MAX_STATE_COLUMNS = 2_000
+LAST_ROWS = ("ended", "cut-off", "by-date")
+
+_MEANINGS = {
+    "episode": "whose rows belong together; give --one-step instead if each row stands alone",
+    "time": "what puts an episode's rows in order",
+    "state": "what was known before the decision; several columns with commas between",
+    "action": "what was decided",
+    "reward": "what followed, as a number of which more is better",
+}
+_SENSIBLE_PAIRS = {("state", "time"), ("state", "next_state"), ("action", "terminal"), ("reward", "terminal")}
+# With rewards on the next row, a row's reward and flag are known when its action is chosen.
+_KNOWN_IN_TIME = {("state", "reward"), ("state", "terminal")}
+
+_USES = {
+    "action": Use.EITHER,
+    "reward": Use.NUMBER,
+    "episode": Use.TEXT,
+    "time": Use.TIME,
+    "terminal": Use.NUMBER,
+    "propensity": Use.NUMBER,
+    "gathered": Use.EITHER,
+}
+
+
+def as_names(given: str | Sequence[str] | None) -> tuple[str, ...]:
+    return () if given is None else (str(given),) if isinstance(given, str | int) else tuple(map(str, given))
+
+
+def settle_roles(table: SourceTable, asked: Roles) -> Roles:
+    """`asked`, in which an empty role was left out, with such roles filled from the table's own names."""
+    _refuse_contradictions(asked)
+    named = {table.find(name, option(role)): role for role, name in _columns(asked)}
+
+    def own(name: str, *even_if_named_as: str) -> str | None:
+        free = table.has(name) and named.get(table.find(name)) in (None, *even_if_named_as)
+        return name if free else None
+
+    state = asked.state or as_names(own("state", "time"))
+    state = state or tuple(takewhile(own, map("state_{}".format, count())))  # as `improve` writes them
+    following = (
+        ("next_state",) if len(state) == 1 and own("next_state") else tuple(f"next_{c}" for c in state)
+    )
+    follows = all(map(own, following)) and not (asked.one_step or asked.reward_on_next_row)
+    roles = replace(
+        asked,
+        state=state,
+        action=asked.action or own("action", "state", "terminal") or "",
+        reward=asked.reward or own("reward", "state", "terminal") or "",
+        episode=asked.episode or (None if asked.one_trajectory else own("episode", "state")),
+        time=asked.time or own("time", "state") or own("step", "state"),
+        terminal=None if asked.one_step else asked.terminal or own("terminal", "action", "reward"),
+        gathered=asked.gathered or own(ARM_COLUMN),
+        next_state=None if asked.one_step else asked.next_state or (following if follows else None),
+    )
+    _refuse_missing(table, roles)
+    _refuse_double_use(table, roles)
+    return roles
+
+
+def option(role: str) -> str:
+    return "--" + role.replace("_", "-")
+
+
+def _columns(roles: Roles) -> list[tuple[str, str]]:
+    order = (
+        "state",
+        "action",
+        "reward",
+        "episode",
+        "time",
+        "terminal",
+        "propensity",
+        "next_state",
+        "gathered",
+    )
+    return [(role, str(name)) for role in order for name in as_names(getattr(roles, role) or None)]
+
+
+def _refuse_contradictions(asked: Roles) -> None:
+    for first, second in (
+        ("one_step", "one_trajectory"),
+        ("one_step", "reward_on_next_row"),
+        ("one_trajectory", "episode"),
+        ("next_state", "reward_on_next_row"),
+    ):
+        if getattr(asked, first) and getattr(asked, second):
+            raise SurefootError(f"{option(first)} and {option(second)} contradict each other; give only one")
+    if asked.last_row not in (None, *LAST_ROWS):
+        raise SurefootError(f'--last-row must be one of {listing(LAST_ROWS)}, not "{asked.last_row}"')
+    if len(asked.state) > MAX_STATE_COLUMNS:
+        raise SurefootError(
+            f"--state names {len(asked.state):,} columns, and the limit is {MAX_STATE_COLUMNS:,}. "
+            "Keep those that bear on the decision, or reduce them to fewer features first"
+        )
+
+
+def _refuse_missing(table: SourceTable, roles: Roles) -> None:
+    missing = [role for role in ("state", "action", "reward") if not getattr(roles, role)]
+    linked = roles.episode or roles.next_state or roles.one_step or roles.one_trajectory
+    if missing:
+        guesses = [] if linked else ["episode", *([] if roles.time else ["time"])]
+        given = [
+            f"{option(role)} {shlex.quote(','.join(as_names(getattr(roles, role))))}"
+            for role in _named(roles)
+        ]
+        given += [option(flag) for flag in ("one_step", "one_trajectory") if getattr(roles, flag)]
+        blanks = [f"{option(role)} {shlex.quote(_likely_column(role, table))}" for role in guesses + missing]
+        file = shlex.quote(str(table.sources[0])) if len(table.sources) == 1 else "LOG"
+        raise SurefootError(
+            f"{table.name}: name the columns for {listing(map(option, missing))}. "
+            f"Its columns are: {listing(table.headers)}\n"
+            + "".join(f"  {option(role):<11}{_MEANINGS[role]}\n" for role in guesses + missing)
+            + f"Start from: surefoot fit {file} {' '.join(given + blanks)}"
+        )
+    if not linked:
+        raise SurefootError(
+            f"{table.name}: nothing says which rows belong together. Name the column of patients or "
+            "runs with --episode; or pass --one-step if each row stands alone, or --one-trajectory if all "
+            f"rows are one long run. Its columns are: {listing(table.headers)}"
+        )
+    if roles.next_state and len(roles.next_state) != len(roles.state):
+        raise SurefootError(
+            f"--next-state names {len(roles.next_state)} columns and --state {len(roles.state)}; "
+            "give one for each, in the same order"
+        )
+
+
+def _likely_column(role: str, table: SourceTable) -> str:
+    return next((header for header in table.headers if fold(header).startswith(role)), "COLUMN")
+
+
+def _named(roles: Roles) -> list[str]:
+    return list(dict.fromkeys(role for role, name in _columns(roles) if name != role))
+
+
+def _refuse_double_use(table: SourceTable, roles: Roles) -> None:
+    sensible = _SENSIBLE_PAIRS | (_KNOWN_IN_TIME if roles.reward_on_next_row else set())
+    uses: dict[int, list[str]] = {}
+    for role, name in _columns(roles):
+        uses.setdefault(table.find(name), []).append(role)
+    for place, shared in uses.items():
+        for first, second in combinations(shared, 2):
+            if (first, second) not in sensible:
+                both = (
+                    f"twice in {option(first)}"
+                    if first == second
+                    else f"as both {option(first)} and {option(second)}"
+                )
+                raise SurefootError(
+                    f'{table.name}: "{table.headers[place]}" is given {both}{_why(first, second)}'
+                )
+
+
+def _why(first: str, second: str) -> str:
+    if (first, second) == ("state", "episode"):
+        return (
+            ". An id never recurs, so nothing can be learned from it; give the columns that describe the case"
+        )
+    if first == "state" != second:
+        return ". The state holds only what is known before the action is chosen"
+    return ""
+
+
+@dataclass(frozen=True, eq=False)
+class RoleCells:
+    state: tuple[Cells, ...]
+    next_state: tuple[Cells, ...]
+    action: Cells
+    reward: Cells
+    episode: Cells | None = None
+    time: Cells | None = None
+    terminal: Cells | None = None
+    propensity: Cells | None = None
+    gathered: Cells | None = None
+
+    @classmethod
+    def of(cls, roles: Roles, columns: Sequence[Cells]) -> "RoleCells":
+        """From the columns in the order of `wanted_columns`."""
+        single = [role for role in _USES if getattr(roles, role)]
+        several, width = tuple(columns[len(single) :]), len(roles.state)
+        return cls(several[:width], several[width:], **dict(zip(single, columns)))
+
+    @property
+    def columns(self) -> list[Cells]:
+        single = [cells for role in _USES if (cells := getattr(self, role)) is not None]
+        return [*single, *self.state, *self.next_state]
+
+    def take(self, rows: Ints | None) -> "RoleCells":
+        single = {role: cells.take(rows) for role in _USES if (cells := getattr(self, role)) is not None}
+        state, next_state = (
+            tuple(cells.take(rows) for cells in part) for part in (self.state, self.next_state)
+        )
+        return RoleCells(state, next_state, **single)
+
+
+def wanted_columns(roles: Roles) -> list[tuple[str, Use]]:
+    single = [(name, use) for role, use in _USES.items() if (name := getattr(roles, role))]
+    return single + [(name, Use.EITHER) for name in roles.state + as_names(roles.next_state)]
+
+
+def fetch_roles(table: SourceTable, roles: Roles) -> RoleCells:
+    """The columns in use, without the rows that are blank in all of them."""
+    cells = RoleCells.of(roles, columns := table.fetch(wanted_columns(roles)))
+    empty = cells.action.blank()
+    for column in columns[1:]:
+        if empty.any():
+            empty &= column.blank()
+    if empty.all() and not table.partial:
+        raise SurefootError(f"{table.name} has no rows")
+    return cells.take(np.flatnonzero(~empty)) if empty.any() else cells

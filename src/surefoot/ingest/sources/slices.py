@@ -1,0 +1,131 @@
+"""A large table as runs of rows, each of which can be read by itself, here or on a worker."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from surefoot.core.parallel import THREADS
+from surefoot.core.validation import SurefootError
+from surefoot.ingest.sources.duckdb import (
+    DatabaseTable,
+    RecordTable,
+    connect,
+    explaining,
+    literal_path,
+    scan_parquet,
+)
+from surefoot.ingest.sources.table import SourceTable
+from surefoot.partition.store import Store
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+ROW_NUMBER = "file_row_number"
+
+
+@dataclass(eq=False, kw_only=True)
+class Slice(DatabaseTable):
+    """Rows `first` to `first + rows` of `whole`: some Parquet files, or from `start` on in one."""
+
+    whole: SourceTable
+    first: int
+    rows: int
+    files: list[Path]
+    start: int
+    names: Sequence[str]
+    """What the files call each of the headers."""
+
+    def expose(self, *, for_json: bool = False) -> "DuckDBPyConnection":
+        from duckdb import SQLExpression
+
+        connection, whole = connect(threads=1), self.whole
+        scan = scan_parquet(connection, self.files, isinstance(whole, RecordTable) and whole.is_partitioned)
+        places = {name.lower(): f"#{place}" for place, name in enumerate(scan.columns, 1)}
+        if len(self.files) == 1 and ROW_NUMBER in places:  # the user's column hides DuckDB's
+            scan = scan.limit(self.rows, self.start)
+        elif len(self.files) == 1:
+            scan = scan.filter(f"{ROW_NUMBER} >= {self.start} AND {ROW_NUMBER} < {self.start + self.rows}")
+        columns = [SQLExpression(places.get(name.lower(), "NULL")) for name in self.names]
+        if isinstance(whole, RecordTable) and whole.types:  # files may differ
+            columns = [column.cast(kind) for column, kind in zip(columns, whole.types)]
+        scan.select(*(column.alias(f"c{place}") for place, column in enumerate(columns))).create_view(
+            "source"
+        )
+        return connection
+
+    def row_at(self, index: int) -> tuple[str, int]:
+        return self.whole.row_at(self.first + index)
+
+
+def slices_of(table: DatabaseTable, wanted: Sequence[str], store: Store) -> list[Slice]:
+    """With the `wanted` columns. A text file is first copied to Parquet, as it cannot be entered midway."""
+    names: Sequence[str] = table.headers
+    if isinstance(table, RecordTable) and not table.is_json:
+        files = list(table.sources)
+    elif store.local:
+        names = [f"c{place}" for place in range(len(names))]
+        files = [_spilled(table, {names[table.find(name)] for name in wanted}, store)]
+    else:
+        raise SurefootError(f"{table.name}: --cluster reads Parquet files, at a path that every worker sees")
+    with explaining(f"{table.name} cannot be read"), connect() as connection:
+        counted = "SELECT file_name, num_rows FROM parquet_file_metadata($1)"
+        found = connection.execute(counted, [[literal_path(path) for path in files]]).fetchall()
+    sizes = {Path(name): rows for name, rows in found}
+    size = store.part_rows(len(wanted), sum(sizes.values()))
+    slices: list[Slice] = []
+    for group, start, rows in _runs([(file, sizes[file]) for file in files], size):
+        first = slices[-1].first + slices[-1].rows if slices else 0
+        shared = table.name, table.headers, table.options, (), table.delimiter
+        slices.append(
+            Slice(
+                *shared,
+                partial=True,
+                whole=table,
+                first=first,
+                rows=rows,
+                files=group,
+                start=start,
+                names=names,
+            )
+        )
+    return slices
+
+
+def _runs(files: Sequence[tuple[Path, int]], size: int) -> Iterator[tuple[list[Path], int, int]]:
+    """Small files are taken together, and large ones in even pieces."""
+    group: list[Path] = []
+    held = 0
+    for file, rows in files:
+        if held and held + rows > size:
+            yield group, 0, held
+            group, held = [], 0
+        if rows > size:
+            step = -(-rows // -(-rows // size))
+            yield from (([file], start, min(step, rows - start)) for start in range(0, rows, step))
+        elif rows:
+            group, held = [*group, file], held + rows
+    if held:
+        yield group, 0, held
+
+
+def _spilled(table: DatabaseTable, columns: set[str], store: Store) -> Path:
+    path = store.folder / f"{secrets.token_hex(6)}.parquet"
+
+    def copy(connection: "DuckDBPyConnection") -> None:
+        confine(connection, store)
+        connection.execute(
+            f"COPY (SELECT {', '.join(columns)} FROM source) TO $1 (FORMAT parquet)", [str(path)]
+        )
+
+    table.read(copy)
+    return path
+
+
+def confine(connection: "DuckDBPyConnection", store: Store) -> None:
+    """Let DuckDB spill to the store's folder, and hold it to the budget."""
+    connection.execute("SET temp_directory = $1", [str(store.folder)])
+    if room := store.budget.for_rows:
+        connection.execute(f"SET memory_limit = '{max(room / 2, 200e6):.0f}B'")
+        connection.execute(f"SET threads = {min(store.at_once, THREADS)}")

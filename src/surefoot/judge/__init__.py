@@ -1,1 +1,0 @@
-"""Estimators, guarantees, checks and the verdict."""

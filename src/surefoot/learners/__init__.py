@@ -1,0 +1,1 @@
+"""Offline learners, and the choice among them."""

@@ -1,0 +1,51 @@
+"""Read a policy given as an array, as the chance of each of a model's pairs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from surefoot.core.arrays import Floats
+from surefoot.core.validation import SurefootError
+from surefoot.mdp.model import Model
+from surefoot.mdp.problem import MDP
+from surefoot.mdp.validation import SLACK, numbers_of
+
+
+def stage_rules(mdp: MDP, policy: Any, horizon: int | None) -> tuple[Sequence[Model] | None, list[Floats]]:
+    """The model and pair weights of each stage. With no horizon, None and the one rule.
+
+    Whole numbers are actions, (S,) or (H, S). Floats are probabilities, (S, A) or (H, S, A).
+    A policy with H stages sets the horizon if nothing else does.
+    """
+    table = numbers_of(policy, "the policy")
+    picks = table.ndim == 1 or np.asarray(policy).dtype.kind in "iu"
+    shape = (mdp.states,) if picks else (mdp.states, mdp.actions)
+    if shape not in (table.shape, table.shape[1:]) or table.size == 0:
+        raise SurefootError(
+            f"the policy must be whole-number actions of shape ({mdp.states},) or float probabilities of "
+            f"shape {mdp.states, mdp.actions}, with or without a leading axis of stages; got {table.shape}"
+        )
+    if table.shape == shape:
+        stages = mdp.stages(horizon)
+        weights = {model: _weights(model, table, "") for model in set(mdp.models)}
+        return stages, [weights[model] for model in stages or mdp.models]
+    stages = mdp.stages(mdp.horizon or len(table) if horizon is None else horizon) or ()
+    if len(table) < len(stages):
+        raise SurefootError(f"the horizon is {len(stages)}, but the policy has only {len(table)} stages")
+    return stages, [_weights(model, table[h], f"stage {h}, ") for h, model in enumerate(stages)]
+
+
+def _weights(model: Model, rule: Floats, where: str) -> Floats:
+    weights = 1.0 * (rule[model.state] == model.action) if rule.ndim == 1 else rule[model.state, model.action]
+    total = model.by_state(np.where(weights >= 0, weights, np.nan))
+    wrong = ~(np.abs(total - 1) <= SLACK) & (np.diff(model.first_pair) > 0)
+    if wrong.any():
+        state = wrong.argmax()
+        allowed = model.action[model.state == state].tolist()
+        wanted = "be one of" if rule.ndim == 1 else "be chances that sum to 1 over"
+        got = f"{rule[state]:g}" if rule.ndim == 1 else rule[state].tolist()
+        raise SurefootError(
+            f"{where}state {state}: the policy must {wanted} the allowed actions {allowed}, not {got}"
+        )
+    return weights / total[model.state]

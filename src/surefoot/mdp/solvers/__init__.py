@@ -1,0 +1,1 @@
+"""Planners for a known MDP."""

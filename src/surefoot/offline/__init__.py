@@ -1,1 +1,0 @@
-"""Learners, and the choice among them."""

@@ -1,0 +1,1 @@
+"""Off-policy evaluation: estimators, finite-sample bounds and the verdict."""

@@ -1,0 +1,1 @@
+"""Bounds that hold at any sample size."""

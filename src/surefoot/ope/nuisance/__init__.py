@@ -1,0 +1,1 @@
+"""Nuisance models: Q-functions, propensities and density ratios."""

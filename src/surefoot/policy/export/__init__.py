@@ -1,0 +1,1 @@
+"""A policy in forms that run without Surefoot."""

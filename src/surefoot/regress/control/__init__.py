@@ -1,0 +1,1 @@
+"""Additions for near-deterministic control tasks."""
