@@ -1,18 +1,20 @@
 """Tests of what the claims rest on."""
 
-from dataclasses import dataclass
-from typing import Literal
-
 import numpy as np
 
 from surefoot.core.arrays import Floats, Ints, changes, group_sum, safe_divide, stable_order
 from surefoot.core.reducers import Span
 from surefoot.core.task import TimeStructure
 from surefoot.data.log import Dataset, Log
+from surefoot.data.state_kind import needs_features
 from surefoot.diagnostics.calendar import CALENDAR_LEVEL, association, confounding_cycle
 from surefoot.diagnostics.independence import FEW_ROWS, ConditionalIndependenceTest, combine, quantile_bins
 from surefoot.diagnostics.overlap import overlap_of
+from surefoot.diagnostics.result import Check
+from surefoot.diagnostics.stationarity import check_nearby, check_rounds, drift_check, periods
 from surefoot.diagnostics.time_structure import step_contexts
+
+__all__ = ["Check", "check_log", "propensities_vary"]
 
 LEVEL = 0.005
 """For each of the two tests that withdraw claims, so 1% together."""
@@ -20,33 +22,26 @@ LEAK = 0.9
 UNEVEN = 0.25
 
 
-@dataclass(frozen=True)
-class Check:
-    status: Literal["passed", "failed", "untested"]
-    message: str
-    p_value: float | None = None
-
-    @property
-    def failed(self) -> bool:
-        return self.status == "failed"
-
-
-def check_log(log: Dataset, timing: TimeStructure) -> dict[str, Check]:
+def check_log(log: Dataset, timing: TimeStructure, seed: int) -> dict[str, Check]:
+    """The checks "markov", "drift", "leak" and "overlap", for any kind of log."""
     tested = log.sample
     pair = combine(tested.state, tested.action, timing.phase(tested.step))
     dependence = ConditionalIndependenceTest(tested, pair)
-    return {
+    checks = {
         "markov": _markov(tested, pair, dependence, timing),
         "drift": _drift(tested, pair, dependence),
         "leak": _leak(tested),
         "overlap": _overlap(log),
     }
+    if checks["drift"].status == "untested" and needs_features(log):
+        checks |= check_nearby(tested, timing, seed)
+    return checks | {"drift": check_rounds(log, timing) or checks["drift"]}
 
 
 def _markov(log: Log, pair: Ints, dependence: ConditionalIndependenceTest, timing: TimeStructure) -> Check:
     cycle = confounding_cycle(log, lambda trait: dependence.trend_p_value(trait[log.episode]))
     if cycle and dependence.testable:
-        return Check("failed", *cycle)
+        return Check("failed", *cycle, "ignorability", "calendar", True)
     contexts = _histories(log, pair, dependence.luck)
     if (
         contexts and timing.horizon is None and not log.bare_transitions
@@ -130,25 +125,12 @@ def _drift(log: Log, pair: Ints, dependence: ConditionalIndependenceTest) -> Che
     return drift_check(log, min(1.0, 2 * by_period, 2 * dependence.trend_p_value(place[log.episode])))
 
 
-def periods(log: Log) -> Ints | None:
-    """For each row, the quarter of the log in which its episode began, if the log tells."""
-    if log.start_time is None and log.roles.episode is None:
-        return None
-    return quantile_bins(log.episode if log.start_time is None else log.start_time[log.episode], 4) // 2
-
-
-def drift_check(log: Log, p_value: float) -> Check:
-    order = "over time" if log.start_time is not None else "from the first episode ids to the last"
-    return _decide(
-        p_value,
-        f"What an action does in a state stays the same {order}.",
-        f"What an action does in a state changes {order}, so the past may not speak for the future. "
-        "Fit on the latest episodes, or add what changed to --state.",
-    )
-
-
 def _decide(p_value: float, passed: str, failed: str) -> Check:
-    return Check("failed", failed, p_value) if p_value < LEVEL else Check("passed", passed, p_value)
+    return (
+        Check("failed", failed, p_value, "ignorability", "history")
+        if p_value < LEVEL
+        else Check("passed", passed, p_value)
+    )
 
 
 def _leak(log: Log) -> Check:

@@ -11,8 +11,8 @@ from surefoot.data.features import Encoded, encode
 from surefoot.data.log import Dataset, Log
 from surefoot.data.splitting import in_rounds
 from surefoot.diagnostics.calendar import commonest, confounding_cycle
-from surefoot.diagnostics.checks import Check, drift_check, periods
-from surefoot.diagnostics.independence import FEW_ROWS, ConditionalIndependenceTest, combine
+from surefoot.diagnostics.independence import FEW_ROWS, ConditionalIndependenceTest, combine, quantile_bins
+from surefoot.diagnostics.result import Check
 from surefoot.regress.support import neighbourhoods
 
 LEVEL = 0.002
@@ -22,13 +22,38 @@ MIN_SHIFT = 0.1
 """In standard deviations of the outcome. A smaller one may be the neighbourhoods' own coarseness."""
 
 
+def periods(log: Log) -> Ints | None:
+    """For each row, the quarter of the log in which its episode began, if the log tells."""
+    if log.start_time is None and log.roles.episode is None:
+        return None
+    return quantile_bins(log.episode if log.start_time is None else log.start_time[log.episode], 4) // 2
+
+
+def drift_check(log: Log, p_value: float) -> Check:
+    order = "over time" if log.start_time is not None else "from the first episode ids to the last"
+    if p_value >= 0.005:
+        return Check("passed", f"What an action does in a state stays the same {order}.", p_value)
+    return Check(
+        "failed",
+        f"What an action does in a state changes {order}, so the past may not speak for the future. "
+        "Fit on the latest episodes, or add what changed to --state.",
+        p_value,
+        "comparison",
+        "time",
+    )
+
+
 def check_rounds(log: Dataset, timing: TimeStructure) -> Check | None:
     """A failed check, or None. Only the last round values the policy, but all rounds value the practice."""
     if not in_rounds(log) or log.last_round.all():
         return None
     if (p_value := _starts_p_value(log, timing)) < LEVEL:
         return Check(
-            "failed", f"The last round began in better or worse states than those before, {ADVICE}", p_value
+            "failed",
+            f"The last round began in better or worse states than those before, {ADVICE}",
+            p_value,
+            "comparison",
+            "rounds",
         )
     tested = log.sample
     pair, last = (
@@ -40,7 +65,13 @@ def check_rounds(log: Dataset, timing: TimeStructure) -> Check | None:
         dependence.testable
         and (p_value := dependence.p_value([last, combine(tested.action, last), combine(pair, last)])) < LEVEL
     ):
-        return Check("failed", f"What an action does in a state changed in the last round, {ADVICE}", p_value)
+        return Check(
+            "failed",
+            f"What an action does in a state changed in the last round, {ADVICE}",
+            p_value,
+            "comparison",
+            "rounds",
+        )
     return None
 
 
@@ -66,7 +97,7 @@ def check_nearby(log: Log, timing: TimeStructure, seed: int) -> dict[str, Check]
     time = np.arange(log.episodes) if log.start_time is None else log.start_time
     checks = {"drift": drift_check(log, surprises.p_value(np.searchsorted(np.sort(time), time)))}
     if cycle := confounding_cycle(log, surprises.p_value):
-        checks["markov"] = Check("failed", *cycle)
+        checks["markov"] = Check("failed", *cycle, "ignorability", "calendar", True)
     return checks
 
 

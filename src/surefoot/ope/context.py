@@ -12,9 +12,8 @@ from surefoot.core.settings import Settings
 from surefoot.core.validation import SurefootError
 from surefoot.data.log import Dataset
 from surefoot.data.splitting import in_rounds
-from surefoot.diagnostics.checks import Check, propensities_vary
+from surefoot.diagnostics.checks import Check, check_log, propensities_vary
 from surefoot.diagnostics.independence import combine
-from surefoot.diagnostics.stationarity import check_rounds
 from surefoot.diagnostics.time_structure import check_horizon, infer_task
 from surefoot.ingest.inference_rows import read_rows
 from surefoot.ope.estimate import Estimate, Interval, Moments, cluster_robust, extreme_returns
@@ -37,8 +36,7 @@ class EvaluationContext:
     @cached_property
     def checks(self) -> dict[str, Check]:
         announce("Checking the assumptions")
-        checks = self.tools.check(self.log, self.task.timing)
-        return checks | {"drift": check_rounds(self.log, self.task.timing) or checks["drift"]}
+        return check_log(self.log, self.task.timing, self.settings.seed)
 
     @cached_property
     def logged(self) -> Estimate:

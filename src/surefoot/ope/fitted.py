@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from surefoot.core.task import Task, TimeStructure
+from surefoot.core.task import Task
 from surefoot.data.log import Dataset
-from surefoot.diagnostics.checks import Check, check_log
-from surefoot.diagnostics.stationarity import check_nearby
 from surefoot.ope.estimate import Estimate
 from surefoot.ope.estimators import Estimates
 from surefoot.ope.model_based import as_one_action
@@ -57,9 +55,3 @@ class FittedTools:
     def estimate_logger(self, log: Dataset, task: Task) -> Estimate:
         most_rows, logger = max(LOGGER_ROWS, log.rows // 20), as_one_action(log.whole(WANTED_FOR))
         return FittedModel(*logger, task, self.seed, most_rows).corrected.estimate
-
-    def check(self, log: Dataset, timing: TimeStructure) -> dict[str, Check]:
-        checks = check_log(log, timing)
-        if checks["drift"].status == "untested":
-            checks |= check_nearby(log.sample, timing, self.seed)
-        return checks

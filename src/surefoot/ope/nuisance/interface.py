@@ -2,10 +2,9 @@
 
 from typing import Protocol
 
-from surefoot.core.task import Task, TimeStructure
+from surefoot.core.task import Task
 from surefoot.data.log import Dataset
 from surefoot.data.state_kind import needs_features
-from surefoot.diagnostics.checks import Check, check_log
 from surefoot.ope.estimate import Estimate
 from surefoot.ope.estimators import Estimates, estimate_policy
 from surefoot.ope.model_based import as_one_action, model_based
@@ -30,13 +29,10 @@ class NuisanceModel(Protocol):
     def estimate_logger(self, log: Dataset, task: Task) -> Estimate:
         """The logger's value, where episodes were cut off."""
 
-    def check(self, log: Dataset, timing: TimeStructure) -> dict[str, Check]: ...
-
 
 class TableTools:
     why_no_replay = None
     estimate_policy = staticmethod(estimate_policy)
-    check = staticmethod(check_log)
 
     def estimate_logger(self, log: Dataset, task: Task) -> Estimate:
         return model_based(*as_one_action(log), task).estimate
