@@ -14,9 +14,14 @@ from surefoot.cli import main
 from surefoot.cli.app import app
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 LINK = re.compile(r'(?:\]\(|src=")(?!https?:)([^)"#]*)#?([\w-]*)')
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def text_of(page):
@@ -28,7 +33,7 @@ def anchors_of(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_snippets_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
@@ -43,15 +48,17 @@ def test_snippets_run(page, tmp_path, monkeypatch):
                     assert main(shlex.split(line, comments=True)[1:]) == 0, line
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     links = [(page.parent / name if name else page, part) for name, part in LINK.findall(text_of(page))]
     assert [path.name for path, _ in links if not path.exists()] == []
     assert [f"{path.name}#{part}" for path, part in links if part and part not in anchors_of(path)] == []
 
 
-def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in text_of(PAGES[0])] == []
+def test_every_page_is_in_a_table_of_contents():
+    contents = [page for page in PAGES if page.name == "README.md"]
+    listed = {(page.parent / name).resolve() for page in contents for name, _ in LINK.findall(text_of(page))}
+    assert [name_of(page) for page in PAGES[1:] if page.resolve() not in listed] == []
 
 
 def test_the_reference_names_every_command_option_and_function():
@@ -63,6 +70,6 @@ def test_the_reference_names_every_command_option_and_function():
         if argument.show
     ]
     options = [name for argument in arguments for name in argument.names if name.startswith("-")]
-    named = re.findall(r"`([\w-]+)", text_of(ROOT / "docs" / "reference.md"))
+    named = re.findall(r"`([\w-]+)", text_of(DOCS / "reference" / "options.md"))
     assert "--gamma" in options
     assert {*commands, *options, *surefoot.__all__} - set(named) == set()

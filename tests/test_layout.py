@@ -1,4 +1,4 @@
-"""The source keeps to the layout of docs/architecture.md."""
+"""The source keeps to the layout of docs/reference/architecture.md."""
 
 import ast
 from collections import Counter

@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 
 import surefoot
-from benchmarks import checks
+from benchmarks.checks import discrete as checks
 from benchmarks.common import logged
 from surefoot import envs
 from surefoot.diagnostics.time_structure import infer_time_structure

@@ -8,7 +8,7 @@ from pytest import approx
 
 import surefoot
 from benchmarks.common import logged, table_of
-from benchmarks.two_arms import share_choosing_the_bad_arm
+from benchmarks.discrete.two_arms import share_choosing_the_bad_arm
 from surefoot import envs
 from surefoot.data.splitting import hold_out
 from tests.tables import advice, bandit, log_of

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.online_bilinear import KINDS, LEVELS, one_good_room
-from benchmarks.online_rooms import Rooms
-from benchmarks.online_worlds import random_model
+from benchmarks.online.bilinear import KINDS, LEVELS, one_good_room
+from benchmarks.online.rooms import Rooms
+from benchmarks.online.worlds import random_model
 from surefoot import MDP, SurefootError, solve
 from surefoot.online import Hypotheses, Simulator, bilinear_ucb
 from surefoot.online.hypotheses import summed_losses

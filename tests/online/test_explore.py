@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import surefoot
-from benchmarks import online_hybrid as hybrid
 from benchmarks.common import table_of
+from benchmarks.online import hybrid
 from surefoot import SurefootError
 from surefoot.cli import main
 from surefoot.envs import random_rewards

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.online_generative import loss
+from benchmarks.online.generative import loss
 from surefoot import MDP, SurefootError
 from surefoot.core.arrays import pick
 from surefoot.envs import random_rewards

@@ -6,7 +6,7 @@ from gymnasium.utils.env_checker import check_env
 from scipy.linalg import hadamard
 
 import surefoot
-from benchmarks.online_lock import offline, success
+from benchmarks.online.lock import offline, success
 from surefoot.envs import maze, river_swim
 from surefoot.envs.gyms import WorldEnv
 from surefoot.envs.lock import CombinationLock

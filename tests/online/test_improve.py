@@ -12,7 +12,7 @@ from gymnasium import spaces
 
 import surefoot
 from benchmarks.common import table_of
-from benchmarks.online_hybrid import toy_text
+from benchmarks.online.hybrid import toy_text
 from surefoot import SurefootError
 from surefoot.cli import main
 from surefoot.core.progress import listening

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import surefoot
-from benchmarks import online_hybrid as hybrid
 from benchmarks.common import table_of
-from benchmarks.online_worlds import gaps_of, random_model, regret_of
+from benchmarks.online import hybrid
+from benchmarks.online.worlds import gaps_of, random_model, regret_of
 from surefoot.core.arrays import TERMINATED
 from surefoot.core.settings import Settings
 from surefoot.envs import World, random_rewards, river_swim

@@ -5,8 +5,8 @@ import pytest
 from pytest import approx
 
 import surefoot
-from benchmarks.calibration import FAMILIES, rates
 from benchmarks.common import logged
+from benchmarks.verdicts.calibration import FAMILIES, rates
 from surefoot import envs
 from surefoot.core.reducers import Span
 from surefoot.ope.estimate import Estimate, Moments

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import surefoot
-from benchmarks.calibration import rates
-from benchmarks.feature_calibration import FAMILIES, confounded, wear
+from benchmarks.verdicts.calibration import rates
+from benchmarks.verdicts.feature_calibration import FAMILIES, confounded, wear
 from surefoot import envs
 from surefoot.ope.nuisance import fqe as fitted_model
 from surefoot.ope.nuisance.bias import unfitted_confounding

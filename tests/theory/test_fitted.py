@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.lecture_learners import LeastSquares, fqi, random_mdp, tuples
+from benchmarks.lectures.learners import LeastSquares, fqi, random_mdp, tuples
 from surefoot import solve, theory
 from surefoot.mdp import occupancy, policy_value
 from surefoot.regress import fitted_q as loop

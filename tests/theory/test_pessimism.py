@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.lecture_learners import pevi, plug_in, random_mdp
+from benchmarks.lectures.learners import pevi, plug_in, random_mdp
 from surefoot import MDP, solve, theory
 from surefoot.learners import pevi as classic
 from surefoot.mdp import bonus, policy_values, stage_occupancy

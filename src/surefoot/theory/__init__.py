@@ -1,4 +1,4 @@
-"""The quantities and bounds of two lectures on offline RL, an equation a function. See docs/theory.md."""
+"""The bounds of two lectures on offline RL, an equation a function. See docs/methods/theory.md."""
 
 from surefoot.theory.fqi import (
     TwoTerms,

@@ -1,7 +1,7 @@
 """The lecture on fitted Q-iteration: concentrability, Bellman completeness, and the bounds on its error.
 
 Rewards lie in [0, 1] and functions in [0, V_max], where V_max = 1/(1 − γ).
-docs/theory.md derives the constants.
+docs/methods/theory.md derives the constants.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""Episodes of a new policy, pieced together from logged transitions. The proof is in docs/guarantee.md."""
+"""Episodes of a new policy, pieced together from logged transitions; see docs/methods/guarantee.md."""
 
 import math
 from functools import partial
