@@ -69,7 +69,7 @@ def test_the_reference_names_every_command_option_and_function():
         for argument in app[name].assemble_argument_collection(default_parameter=app.default_parameter)
         if argument.show
     ]
-    options = [name for argument in arguments for name in argument.names if name.startswith("-")]
+    options = [name for argument in arguments for name in argument.names if re.match("-(?!-no-)", name)]
     named = re.findall(r"`([\w-]+)", text_of(DOCS / "reference" / "options.md"))
     assert "--gamma" in options
     assert {*commands, *options, *surefoot.__all__} - set(named) == set()

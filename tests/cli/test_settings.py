@@ -57,3 +57,11 @@ def test_missing_roles_bring_the_columns_and_a_command(run):
     assert (
         "surefoot fit visits.csv --reward relief --one-step --state COLUMN --action 'Action taken'" in error
     )
+
+
+def test_the_command_line_turns_off_a_flag_that_the_file_set(run):
+    """Case 62."""
+    Path("my.toml").write_text("all-estimators = true")
+    every = run("fit log.csv --settings my.toml --json").json
+    one = run("fit log.csv --settings my.toml --no-all-estimators --json").json
+    assert len(every["estimators"]) > len(one.get("estimators") or ())

@@ -2,9 +2,10 @@
 
 from cyclopts import App, CycloptsError, CycloptsPanel, Parameter, UnusedCliTokensError
 
+from surefoot.cli.advising import act, rules
 from surefoot.cli.experiments import collect, explore, improve
-from surefoot.cli.offline import act, compare, demo, evaluate, fit, inspect, rules
-from surefoot.cli.options import apply_settings
+from surefoot.cli.offline import compare, demo, evaluate, fit, inspect
+from surefoot.cli.settings_file import apply_settings
 
 USAGE = {"evaluate": "Usage: surefoot evaluate [OPTIONS] POLICY [POLICY ...] LOG"}
 

@@ -2,67 +2,36 @@
 
 import re
 import sys
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
-
-from cyclopts import Parameter
 
 import surefoot
-from surefoot.cli.options import Columns, Format, Json, Options, Output, Planning, SettingsFile, Value
+from surefoot.cli.arguments import Given, Json, LogFile, Output, takes
+from surefoot.cli.options import (
+    COLUMNS,
+    EXPLORING,
+    FORMAT,
+    PLANNING,
+    SIMULATING,
+    VALUE,
+)
 from surefoot.cli.output import progress_bar, say, show, stem_of, unused_name
 from surefoot.core.files import check_output, journal_of
 
 
-@Parameter(name="*", group="Exploring")
-@dataclass(frozen=True)
-class Exploring(Options):
-    gamma: float | None = None
-    """What a reward one step later is worth; 0.99 unless given."""
-    horizon: int | None = None
-    """How many steps count. The policy then depends on the step."""
-    seed: int | None = None
-    """Settles the draws; 0 unless given."""
-    epsilon: float | None = None
-    """The chance of a uniformly random action; about one an episode unless given."""
-    reward_range: tuple[float, float] | None = None
-    """The least and the most that one reward can be."""
-    function_class: str | None = None
-    """For Hy-Q: any that fit takes. Otherwise a forest, or prototypes where they fit as well."""
-
-
-@Parameter(name="*", group="Exploring")
-@dataclass(frozen=True)
-class Simulating(Options):
-    check: int | None = None
-    """How many more episodes measure the final policy; none unless given."""
-    bonus: Literal["hoeffding", "bernstein"] | None = None
-    """For UCB-VI; bernstein unless given."""
-    constants: Literal["practical", "theory"] | None = None
-    """For UCB-VI; theory needs --reward-range."""
-    delta: float | None = None
-    """The chance that a claim may be wrong; 0.05 unless given."""
-
-
+@takes(COLUMNS, VALUE, PLANNING, FORMAT)
 def collect(
-    log: str,
+    log: LogFile,
     /,
     *,
     output: Output = None,
     table: Path | None = None,
     as_json: Json = False,
-    settings: SettingsFile = None,
-    columns: Columns = Columns(),
-    value: Value = Value(),
-    planning: Planning = Planning(),
-    form: Format = Format(),
+    given: Given,
 ) -> None:
     """Say which data to gather next and how much, and save a policy that gathers it.
 
     Parameters
     ----------
-    log
-        A CSV, TSV, Parquet, JSON Lines or xlsx file, or a pattern in quotes.
     output
         Where to save the logging policy. Otherwise it is named after the log, and replaces nothing.
     table
@@ -71,20 +40,21 @@ def collect(
     with progress_bar():
         from surefoot.ingest.writing import write_rows
 
-        read = surefoot.read(log, **columns.given(), **form.given())
+        read = surefoot.read(log, **given.reading)
         output = output or unused_name(f"{stem_of(read.sources[0])}-logging")
-        check_output(output, [*read.sources, settings])
-        plan = surefoot.collect(read, **value.given(), **planning.given())
+        check_output(output, [*read.sources, given.settings])
+        plan = surefoot.collect(read, **given.rest)
         if gathering := any(plan.arms.values()):
             plan.policy.save(output)
             if table and len((pairs := plan.table())["state"]):
                 planned = {"planned_rows": pairs.pop("planned_rows")}
-                write_rows(pairs, planned, table, [*read.sources, settings, output])
+                write_rows(pairs, planned, table, [*read.sources, given.settings, output])
     show(plan, as_json)
     if gathering:
         say(f"\nSaved the logging policy as {output}.", as_json)
 
 
+@takes(EXPLORING, SIMULATING, COLUMNS, FORMAT)
 def improve(
     env_id: str,
     /,
@@ -94,11 +64,7 @@ def improve(
     output: Output = None,
     save: Path | None = None,
     as_json: Json = False,
-    settings: SettingsFile = None,
-    exploring: Exploring = Exploring(),
-    simulating: Simulating = Simulating(),
-    columns: Columns = Columns(),
-    form: Format = Format(),
+    given: Given,
 ) -> None:
     """Learn by trying in a Gymnasium environment, starting from a log if there is one.
 
@@ -116,14 +82,12 @@ def improve(
         Where to save the gathered log, likewise. If improve wrote that file before, it carries on.
     """
     with progress_bar():
-        earlier = None if log is None else surefoot.read(log, **columns.given(), **form.given())
+        earlier = None if log is None else surefoot.read(log, **given.reading)
         stem = re.sub(r"[^\w.-]+", "-", env_id)
         save, output = save or unused_name(stem, ".csv"), output or unused_name(stem, ".policy")
-        _check_outputs(output, save, [*(earlier.sources if earlier else ()), settings])
+        _check_outputs(output, save, [*(earlier.sources if earlier else ()), given.settings])
         try:
-            result = surefoot.improve(
-                env_id, earlier, episodes, save=save, **exploring.given(), **simulating.given()
-            )
+            result = surefoot.improve(env_id, earlier, episodes, save=save, **given.rest)
         except KeyboardInterrupt:
             if journal_of(save).exists():
                 print(
@@ -138,6 +102,7 @@ def improve(
     )
 
 
+@takes(EXPLORING, COLUMNS, FORMAT)
 def explore(
     log: str,
     /,
@@ -146,10 +111,7 @@ def explore(
     output: Output = None,
     save: Path | None = None,
     as_json: Json = False,
-    settings: SettingsFile = None,
-    exploring: Exploring = Exploring(),
-    columns: Columns = Columns(),
-    form: Format = Format(),
+    given: Given,
 ) -> None:
     """Hand out an exploring policy for the next batch of a real experiment.
 
@@ -167,10 +129,10 @@ def explore(
         Also write the log and the batches as one log, for fit.
     """
     with progress_bar():
-        logs = [surefoot.read(each, **columns.given(), **form.given()) for each in (log, *batches)]
+        logs = [surefoot.read(each, **given.reading) for each in (log, *batches)]
         output = output or unused_name(f"{stem_of(logs[0].sources[0])}-exploring")
-        _check_outputs(output, save, [*(source for each in logs for source in each.sources), settings])
-        experiment = surefoot.explore(*logs, episodes=episodes, **exploring.given())
+        _check_outputs(output, save, [*(source for each in logs for source in each.sources), given.settings])
+        experiment = surefoot.explore(*logs, episodes=episodes, **given.rest)
         experiment.policy.save(output)
         if save:
             experiment.save_log(save)

@@ -1,16 +1,23 @@
-"""The commands that learn from a log, evaluate on one, or use a saved policy."""
+"""The commands that learn from a log, or evaluate on one."""
 
 import gc
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import surefoot
-from surefoot.cli.options import Columns, Format, Json, Judging, Learning, Output, Scale, SettingsFile, Value
-from surefoot.cli.output import ReportFile, progress_bar, say, show, stem_of, unused_name, write_report
+from surefoot.cli.arguments import Given, Json, LogFile, Output, ReportFile, takes
+from surefoot.cli.options import (
+    COLUMNS,
+    FORMAT,
+    JUDGING,
+    LEARNING,
+    SCALE,
+    VALUE,
+)
+from surefoot.cli.output import progress_bar, say, show, stem_of, unused_name, write_report
 from surefoot.core.files import check_output, check_report
 from surefoot.core.parallel import meanwhile
 
@@ -71,53 +78,42 @@ def demo(
     write_report(result, report, ["demo", "--episodes", str(episodes), "--seed", str(seed)], [], as_json)
 
 
+@takes(COLUMNS, VALUE, LEARNING, JUDGING, FORMAT, SCALE)
 def fit(
-    log: str,
+    log: LogFile,
     /,
     *,
     output: Output = None,
     report: ReportFile = None,
     as_json: Json = False,
-    settings: SettingsFile = None,
-    columns: Columns = Columns(),
-    value: Value = Value(),
-    learning: Learning = Learning(),
-    judging: Judging = Judging(),
-    form: Format = Format(),
-    scale: Scale = Scale(),
+    given: Given,
 ) -> None:
     """Learn a policy from a log, say what it is worth, and save it.
 
     Parameters
     ----------
-    log
-        A CSV, TSV, Parquet, JSON Lines or xlsx file, or a pattern in quotes.
     output
         Where to save the policy. Otherwise it gets the log's name, here, and replaces nothing.
     """
     with progress_bar():
-        table = _read(log, columns, form, scale)
+        table = _read(log, given)
         output = output or unused_name(stem_of(table.sources[0]))
-        check_output(output, [*table.sources, settings])
+        check_output(output, [*table.sources, given.settings])
         if report:
-            check_report(report, [*table.sources, settings], [output])
-        result = surefoot.fit(table, **value.given(), **learning.given(), **judging.given())
+            check_report(report, [*table.sources, given.settings], [output])
+        result = surefoot.fit(table, **given.rest)
         result.policy.save(output)
     show(result, as_json)
     say(f"\nSaved the policy as {output}.", as_json)
-    write_report(result, report, ["fit", log], [columns, value, learning, judging, form, scale], as_json)
+    write_report(result, report, ["fit", log], given.words(), as_json)
 
 
+@takes(COLUMNS, VALUE, JUDGING, FORMAT, SCALE)
 def evaluate(
     *files: str,
     report: ReportFile = None,
     as_json: Json = False,
-    settings: SettingsFile = None,
-    columns: Columns = Columns(),
-    value: Value = Value(),
-    judging: Judging = Judging(),
-    form: Format = Format(),
-    scale: Scale = Scale(),
+    given: Given,
 ) -> None:
     """Judge a policy on a log, or rank several.
 
@@ -132,136 +128,59 @@ def evaluate(
         from surefoot.api.evaluate import open_candidate, read_as_before
 
         policies = {name: open_candidate(name) for name in files[:-1]}
-        log = read_as_before(files[-1], policies.values(), **columns.given(), **form.given(), **scale.given())
+        log = read_as_before(files[-1], policies.values(), **given.reading)
         if report:
-            check_report(report, [*files, *log.sources, settings])
-        ranking = surefoot.rank(policies, log, **value.given(), **judging.given())
+            check_report(report, [*files, *log.sources, given.settings])
+        ranking = surefoot.rank(policies, log, **given.rest)
     result = ranking if len(policies) > 1 else ranking.evaluations[files[0]]
     show(result, as_json)
-    write_report(result, report, ["evaluate", *files], [columns, value, judging, form, scale], as_json)
+    write_report(result, report, ["evaluate", *files], given.words(), as_json)
 
 
+@takes(COLUMNS, VALUE, LEARNING, JUDGING, FORMAT, SCALE)
 def compare(
-    log: str,
+    log: LogFile,
     /,
     *methods: str,
     output: Output = None,
     as_json: Json = False,
-    settings: SettingsFile = None,
-    columns: Columns = Columns(),
-    value: Value = Value(),
-    learning: Learning = Learning(),
-    judging: Judging = Judging(),
-    form: Format = Format(),
-    scale: Scale = Scale(),
+    given: Given,
 ) -> None:
     """Fit with several methods, rank them, and save the best policy.
 
     Parameters
     ----------
-    log
-        A CSV, TSV, Parquet, JSON Lines or xlsx file, or a pattern in quotes.
     methods
         Such as: shrinkage spibb pevi. On a cluster they run side by side.
     output
         Where to save the best policy. Otherwise it gets the log's name, here, and replaces nothing.
     """
     with progress_bar():
-        table = _read(log, columns, form, scale)
+        table = _read(log, given)
         output = output or unused_name(stem_of(table.sources[0]))
-        check_output(output, [*table.sources, settings])
-        options = value.given() | learning.given() | judging.given() | scale.given()
+        check_output(output, [*table.sources, given.settings])
+        options = given.rest | given.among(SCALE)
         ranking = surefoot.compare(table, methods, **options)
         ranking.best.policy.save(output)
     show(ranking, as_json)
     say(f"\nSaved the first policy as {output}.", as_json)
 
 
+@takes(COLUMNS, VALUE, FORMAT, SCALE)
 def inspect(
-    log: str,
+    log: LogFile,
     /,
     *,
     as_json: Json = False,
-    settings: SettingsFile = None,
-    columns: Columns = Columns(),
-    value: Value = Value(),
-    form: Format = Format(),
-    scale: Scale = Scale(),
+    given: Given,
 ) -> None:
-    """Show a log's episodes, coverage and checks, with no learning.
-
-    Parameters
-    ----------
-    log
-        A CSV, TSV, Parquet, JSON Lines or xlsx file, or a pattern in quotes.
-    """
+    """Show a log's episodes, coverage and checks, with no learning."""
     with progress_bar():
-        table = _read(log, columns, form, scale)
-        result = surefoot.inspect(table, **value.given())
+        table = _read(log, given)
+        result = surefoot.inspect(table, **given.rest)
     show(result, as_json)
 
 
-def _read(log: str, columns: Columns, form: Format, scale: Scale) -> "Dataset":
+def _read(log: str, given: Given) -> "Dataset":
     with warming_up():
-        return surefoot.read(log, **columns.given(), **form.given(), **scale.given())
-
-
-def act(
-    policy: Path,
-    rows: str,
-    /,
-    *,
-    output: Output = None,
-    seed: int | None = None,
-    with_propensity: bool = False,
-    settings: SettingsFile = None,
-    form: Format = Format(),
-    scale: Scale = Scale(),
-) -> None:
-    """Add `recommended_action` and `support` to a table.
-
-    Parameters
-    ----------
-    policy
-        A file that fit saved.
-    rows
-        A table with the policy's state columns.
-    output
-        Where to write it; standard output unless given.
-    seed
-        For the draws of a policy that mixes actions.
-    with_propensity
-        Also add the chance that each advised action had.
-    """
-    with progress_bar() if output else nullcontext():
-        acted = surefoot.act(
-            policy,
-            rows,
-            output,
-            seed=seed,
-            propensity=with_propensity,
-            protect=[settings],
-            **form.given(),
-            **scale.given(),
-        )
-    if acted.unsupported:
-        warning = f"{acted.unsupported:,} of {acted.rows:,} rows have support 0, so their advice is a guess"
-        print(f"Warning: {warning}. Their states are new, or spelt in a new way.", file=sys.stderr)
-
-
-def rules(policy: Path, /, *, sql: bool = False) -> None:
-    """Print the rules of a policy from `fit --method tree`.
-
-    Parameters
-    ----------
-    policy
-        A file that fit saved.
-    sql
-        Print a CASE expression that gives the same actions.
-    """
-    from surefoot.policy import TreePolicy
-    from surefoot.report.summary import rules_text
-
-    if not isinstance(tree := surefoot.load(policy), TreePolicy):
-        raise surefoot.SurefootError(f"{policy} is not a tree; fit one with --method tree")
-    print(tree.sql() if sql else rules_text(tree.text()))
+        return surefoot.read(log, **given.reading)

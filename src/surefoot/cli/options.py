@@ -1,210 +1,140 @@
-"""Options that several commands share, from the command line or a TOML file. Each is a library keyword."""
+"""Every option that stands for a library keyword, declared once.
 
-import csv
-import difflib
-import io
-from dataclasses import asdict, dataclass, fields
-from pathlib import Path
-from typing import Annotated, Any, Literal
+A line here gives the option, its help, its line in a settings file and its place in a report's command.
+An option that is not given is not passed on, so the defaults are the library's.
+"""
 
-from cyclopts import App, ArgumentCollection, Parameter, config
-
-from surefoot.core.validation import SurefootError
-
-Output = Annotated[Path | None, Parameter(alias="-o")]
-Json = Annotated[bool, Parameter(name="--json", help="Print one JSON object.")]
-SEVERAL = ("state", "next_state", "start")
-
-SettingsFile = Annotated[
-    Path | None,
-    Parameter(help='A TOML file of the options below, with lines such as state = ["age", "pain"].'),
-]
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
-class Options:
-    def given(self) -> dict[str, Any]:
-        """Only what the user set, so that the library's defaults hold for the rest."""
-        values = asdict(self)
-        return {
-            name: _several(value) if name in SEVERAL else value
-            for name, value in values.items()
-            if value is not None and value is not False
-        }
+class Option:
+    name: str
+    kind: Any
+    help: str
+    several: bool = False
+    """Takes a list, typed with commas between."""
+    is_path: bool = False
+    """In a settings file it is relative to that file."""
+    group: str = ""
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
 
 
-def _several(text: str) -> list[str]:
-    """Split at commas, except inside double quotes."""
-    rows = csv.reader(text.splitlines(), skipinitialspace=True)
-    return [part.strip() for row in rows for part in row] or [""]
+Options = tuple[Option, ...]
+Range = tuple[float, float]
 
 
-@Parameter(name="*", group="Columns")
-@dataclass(frozen=True)
-class Columns(Options):
-    episode: str | None = None
-    """Says whose rows belong together. Any role left out takes the column of its own name."""
-    time: str | None = None
-    """Numbers or dates that order an episode's rows."""
-    state: str | None = None
-    """What was known when the action was chosen; several columns with commas between."""
-    action: str | None = None
-    """What was done."""
-    reward: str | None = None
-    """What followed; more is better."""
-    terminal: str | None = None
-    """Flags the row that ends an episode. An episode with no flag was cut off."""
-    propensity: str | None = None
-    """The chance that the logged action had of being chosen."""
-    next_state: str | None = None
-    """The state after the row, one column for each of --state."""
-    gathered: str | None = None
-    """Marks the episodes gathered to a plan from collect; surefoot_arm unless given."""
-    one_step: bool = False
-    """Each row stands alone."""
-    one_trajectory: bool = False
-    """All rows are one long run."""
-    reward_on_next_row: bool = False
-    """Each reward is written on the row after its action."""
-    last_row: Literal["ended", "cut-off", "by-date"] | None = None
-    """How episodes stop where there is no terminal column."""
-    missing_reward: Literal["error", "zero"] | None = None
-    """What to do with blank and infinite rewards."""
-    forbidden: str | None = None
-    """A table of states and the actions ruled out there."""
-    adaptive: bool = False
-    """Whatever made the log learned from earlier episodes."""
+def group(title: str, *options: Option) -> Options:
+    return tuple(replace(option, group=title) for option in options)
 
 
-@Parameter(name="*", group="File format (worked out unless given)")
-@dataclass(frozen=True)
-class Format(Options):
-    decimal: str | None = None
-    """The decimal mark."""
-    date_format: str | None = None
-    """Such as %d/%m/%Y."""
-    delimiter: str | None = None
-    """What separates the cells."""
-    encoding: str | None = None
-    """Such as latin-1."""
-    header_row: int | None = None
-    """The row of the column names, from 1."""
-    sheet: str | None = None
-    """Of a workbook."""
+def pick(options: Options, *names: str) -> Options:
+    return tuple(map({option.name: option for option in options}.__getitem__, names))
 
 
-@Parameter(name="*", group="Large logs")
-@dataclass(frozen=True)
-class Scale(Options):
-    memory_limit: str | None = None
-    """Such as 2GB. A larger log is kept on disk, and worked on part by part."""
-    cluster: str | None = None
-    """A Dask scheduler's address. Its workers then read the Parquet files."""
+COLUMNS = group(
+    "Columns",
+    Option("episode", str, "Says whose rows belong together. A role left out takes the column of its name."),
+    Option("time", str, "Numbers or dates that order an episode's rows."),
+    Option("state", str, "What was known when the action was chosen, with commas between.", several=True),
+    Option("action", str, "What was done."),
+    Option("reward", str, "What followed; more is better."),
+    Option("terminal", str, "Flags the row that ends an episode. An episode with no flag was cut off."),
+    Option("propensity", str, "The chance that the logged action had of being chosen."),
+    Option("next_state", str, "The state after the row, one column for each of --state.", several=True),
+    Option("gathered", str, "Marks the episodes gathered to a plan from collect; surefoot_arm unless given."),
+    Option("one_step", bool, "Each row stands alone."),
+    Option("one_trajectory", bool, "All rows are one long run."),
+    Option("reward_on_next_row", bool, "Each reward is written on the row after its action."),
+    Option("last_row", Literal["ended", "cut-off", "by-date"], "How episodes stop, with no terminal column."),
+    Option("missing_reward", Literal["error", "zero"], "What to do with blank and infinite rewards."),
+    Option("forbidden", str, "A table of states and the actions ruled out there.", is_path=True),
+    Option("adaptive", bool, "Whatever made the log learned from earlier episodes."),
+)
 
+FORMAT = group(
+    "File format (worked out unless given)",
+    Option("decimal", str, "The decimal mark."),
+    Option("date_format", str, "Such as %d/%m/%Y."),
+    Option("delimiter", str, "What separates the cells."),
+    Option("encoding", str, "Such as latin-1."),
+    Option("header_row", int, "The row of the column names, from 1."),
+    Option("sheet", str, "Of a workbook."),
+)
 
-@Parameter(name="*", group="Value")
-@dataclass(frozen=True)
-class Value(Options):
-    gamma: float | None = None
-    """What a reward one step later is worth; 1 unless given."""
-    horizon: int | None = None
-    """How many steps count."""
-    delta: float | None = None
-    """The chance that a claim may be wrong; 0.05 unless given."""
+SCALE = group(
+    "Large logs",
+    Option("memory_limit", str, "Such as 2GB. A larger log is kept on disk, and worked on part by part."),
+    Option("cluster", str, "A Dask scheduler's address. Its workers then read the Parquet files."),
+)
 
+VALUE = group(
+    "Value",
+    Option("gamma", float, "What a reward one step later is worth; 1 unless given, and 0.99 to explore."),
+    Option("horizon", int, "How many steps count."),
+    Option("delta", float, "The chance that a claim may be wrong; 0.05 unless given."),
+)
 
-@Parameter(name="*", group="Judging")
-@dataclass(frozen=True)
-class Judging(Options):
-    seed: int | None = None
-    """Settles the split and the replay; 0 unless given."""
-    reward_range: tuple[float, float] | None = None
-    """The least and the most that one reward can be."""
-    return_range: tuple[float, float] | None = None
-    """The same for an episode's discounted return."""
-    stages: Literal["auto", "shared", "separate"] | None = None
-    """Whether the steps share one model."""
-    start: str | None = None
-    """The state that value is counted from, for one long trajectory or loose rows."""
-    all_estimators: bool = False
-    """Report every estimator."""
+JUDGING = group(
+    "Judging",
+    Option("seed", int, "Settles every random choice; 0 unless given."),
+    Option("reward_range", Range, "The least and the most that one reward can be."),
+    Option("return_range", Range, "The same for an episode's discounted return."),
+    Option("stages", Literal["auto", "shared", "separate"], "Whether the steps share one model."),
+    Option(
+        "start", str, "The state that value is counted from, for one long run or loose rows.", several=True
+    ),
+    Option("all_estimators", bool, "Report every estimator."),
+)
 
+# The choices are spelt out because importing the learners would make help slow. A test keeps them in step.
+LEARNING = group(
+    "Learning",
+    Option(
+        "method",
+        Literal["auto", "shrinkage", "mle", "pevi", "spibb", "fqi", "tree"],
+        "The learner; auto unless given.",
+    ),
+    Option("holdout", float, "The share of episodes kept for judging; 0.5 unless given."),
+    Option(
+        "bonus", Literal["hoeffding", "bernstein"], "Unless given, the first for PEVI, the second for UCB-VI."
+    ),
+    Option("min_count", int, "For spibb: rarer pairs keep their logged probability; 10 unless given."),
+    Option(
+        "function_class",
+        Literal["auto", "forest", "linear", "random-features", "network", "table", "prototypes"],
+        "What fqi, tree and Hy-Q fit their values with.",
+    ),
+    Option("pessimism", float, "For fqi and tree: standard errors taken off each value; 1 unless given."),
+    Option("depth", int, "For tree: the most questions in a row; 3 unless given."),
+)
 
-@Parameter(name="*", group="Planning")
-@dataclass(frozen=True)
-class Planning(Options):
-    budget: int | None = None
-    """How many new episodes can be had; twice the forecast unless given."""
-    aim: Literal["auto", "certify", "explore"] | None = None
-    """To prove the gain that shows, or to look for one."""
-    seed: int | None = None
-    """Settles the folds that estimate the gain; 0 unless given."""
-    reward_range: tuple[float, float] | None = None
-    """As the next fit will be given it."""
-    return_range: tuple[float, float] | None = None
-    """Likewise."""
-    stages: Literal["auto", "shared", "separate"] | None = None
-    """Likewise."""
+PLANNING = group(
+    "Planning",
+    Option("budget", int, "How many new episodes can be had; twice the forecast unless given."),
+    Option("aim", Literal["auto", "certify", "explore"], "To prove the gain that shows, or to look for one."),
+    *pick(JUDGING, "seed", "reward_range", "return_range", "stages"),
+)
 
+EXPLORING = group(
+    "Exploring",
+    *pick(VALUE + JUDGING + LEARNING, "gamma", "horizon", "seed", "reward_range", "function_class"),
+    Option("epsilon", float, "The chance of a uniformly random action; about one an episode unless given."),
+)
 
-@Parameter(name="*", group="Learning")
-@dataclass(frozen=True)
-class Learning(Options):
-    method: Literal["auto", "shrinkage", "mle", "pevi", "spibb", "fqi", "tree"] | None = None
-    """The learner; auto unless given."""
-    holdout: float | None = None
-    """The share of episodes kept for judging; 0.5 unless given."""
-    bonus: Literal["hoeffding", "bernstein"] | None = None
-    """For pevi."""
-    min_count: int | None = None
-    """For spibb: pairs seen less often keep their logged probability; 10 unless given."""
-    function_class: (
-        Literal["auto", "forest", "linear", "random-features", "network", "table", "prototypes"] | None
-    ) = None
-    """For fqi and tree."""
-    pessimism: float | None = None
-    """For fqi and tree: standard errors taken off each value; 1 unless given."""
-    depth: int | None = None
-    """For tree: the most questions in a row; 3 unless given."""
+SIMULATING = group(
+    "Exploring",
+    Option("check", int, "How many more episodes measure the final policy; none unless given."),
+    Option("constants", Literal["practical", "theory"], "For UCB-VI; theory needs --reward-range."),
+    *pick(LEARNING + VALUE, "bonus", "delta"),
+)
 
-
-def apply_settings(app: App, commands: tuple[str, ...], arguments: ArgumentCollection) -> None:
-    """Fill in what the command line left out. One file serves every command, and each takes what it knows."""
-    given = [
-        token.value for argument in arguments if "--settings" in argument.names for token in argument.tokens
-    ]
-    if given:
-        taken = {name for argument in arguments for name in argument.names}
-        values = {name: value for name, value in _read(Path(given[0])).items() if f"--{name}" in taken}
-        config.Dict(values, use_commands_as_keys=False, source=given[0])(app, commands, arguments)
-
-
-def _read(path: Path) -> dict[str, Any]:
-    import tomllib
-
-    try:
-        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise SurefootError(f"{path}: cannot read the settings: {error.strerror}") from error
-    except ValueError as error:
-        raise SurefootError(f"{path} is not TOML in UTF-8: {error}. Text needs quotes around it") from error
-    return {name.replace("_", "-"): _as_typed(path, name, value) for name, value in written.items()}
-
-
-def _as_typed(path: Path, written: str, value: Any) -> Any:
-    """A value as it would be typed after its option."""
-    known = [field.name for group in Options.__subclasses__() for field in fields(group)]
-    if isinstance(value, dict):
-        raise SurefootError(f"{path}: [{written}] is a section; write each setting at the top of the file")
-    if (name := written.replace("-", "_")) not in known:
-        close = "".join(f' Did you mean "{near}"?' for near in difflib.get_close_matches(name, known, 1))
-        raise SurefootError(
-            f'{path}: "{written}" is not a setting.{close} Files are named on the command line.'
-        )
-    if name.endswith("_range") and not (isinstance(value, list) and len(value) == 2):
-        raise SurefootError(f"{path}: {written} takes the least and the most, as in {written} = [0, 1]")
-    if name in SEVERAL:
-        line = io.StringIO()
-        csv.writer(line, lineterminator="").writerow(value if isinstance(value, list) else [value])
-        return line.getvalue()
-    return str(path.parent / str(value)) if name == "forbidden" else value
+READING = COLUMNS + FORMAT + SCALE
+"""The keywords of `read`. The others go to the command's own function."""
+SETTINGS = {
+    option.name: option for option in READING + VALUE + JUDGING + LEARNING + PLANNING + EXPLORING + SIMULATING
+}
