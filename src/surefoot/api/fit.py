@@ -1,7 +1,7 @@
 """The main job: split, learn and evaluate, in one way or in several side by side."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -21,14 +21,12 @@ from surefoot.explain.changes import changes_of
 from surefoot.ingest.read import as_log
 from surefoot.ingest.sources.opening import Source
 from surefoot.learners.pevi import Bonus
-from surefoot.learners.registry import FITTED, Learner, Method, learn
+from surefoot.learners.registry import FITTED, OPTIONS, Method, Recipe, learn
 from surefoot.ope.context import EvaluationContext
 from surefoot.ope.verdict import evaluate_policy
 from surefoot.partition import Cluster, store_for
 from surefoot.partition.store import MemoryLimit
 from surefoot.policy import PolicyMetadata
-
-LEARNING = tuple(field.name for field in fields(Learner))
 
 
 def fit(
@@ -49,6 +47,7 @@ def fit(
     min_count: int = 10,
     function_class: Any = None,
     pessimism: float = 1.0,
+    iterations: int | None = None,
     depth: int = 3,
     memory_limit: MemoryLimit | None = None,
     cluster: Cluster = None,
@@ -73,13 +72,22 @@ def fit(
         min_count: SPIBB keeps the logged probability of a pair seen less often.
         function_class: FQI's: a name, a class from `surefoot.regress`, or a scikit-learn regressor.
         pessimism: How many standard errors FQI takes off each value.
+        iterations: How many times FQI applies its update; otherwise until the values settle.
         depth: How many questions the tree may ask in a row.
         memory_limit, cluster: As in `read`, for a log that is not yet read.
     """
     settings = Settings(
         gamma, horizon, delta, seed, reward_range, return_range, stages, start, all_estimators
     )
-    learner = Learner(method, bonus, min_count, function_class, pessimism, depth)
+    learner = Recipe(
+        method,
+        bonus=bonus,
+        min_count=min_count,
+        function_class=function_class,
+        pessimism=pessimism,
+        iterations=iterations,
+        depth=depth,
+    )
     require(isinstance(holdout, Real) and 0 <= float(holdout) < 1, "holdout", "from 0 to below 1", holdout)
     log = as_judged(as_log(log, memory_limit, cluster), gamma, horizon)
     with meanwhile(partial(_split, log, learner, holdout, settings), log.is_large) as halves:
@@ -95,13 +103,21 @@ def fit(
         changes=changes_of(context.practice, policy_table),
         policy=learned.policy,
         training=learned.training,
-        case=Case(context, policy_table, held, delta, True, "fit(log", vars(learner) | {"holdout": holdout}),
+        case=Case(
+            context,
+            policy_table,
+            held,
+            delta,
+            True,
+            "fit(log",
+            {"method": method, **learner.options} | {"holdout": holdout},
+        ),
         **Fit.fields_of(context, judgement, [*warnings, *learned.warnings], holdout=float(holdout)),
     )
 
 
 def _split(
-    log: Dataset, learner: Learner, holdout: float, settings: Settings
+    log: Dataset, learner: Recipe, holdout: float, settings: Settings
 ) -> tuple[Dataset, Dataset, PolicyMetadata, list[str]]:
     training, held, hash_split = split(log, holdout, settings.seed)
     warnings = ["A single episode leaves none to judge the policy."] if holdout and not held.episodes else []
@@ -138,7 +154,7 @@ def compare(
     if isinstance(methods, str) or not 0 < len(ways) == len(methods):
         raise SurefootError("name each method once, such as: surefoot compare LOG shrinkage spibb")
     for way in ways.values():
-        require(set(way) <= set(LEARNING), "methods", f"options among {', '.join(LEARNING)}", dict(way))
+        require(set(way) <= set(OPTIONS), "methods", f"options among {', '.join(OPTIONS)}", dict(way))
     require(isinstance(delta, float) and 0 < delta < 1, "delta", "between 0 and 1", delta)
     log = as_log(log, memory_limit, cluster)
     work = partial(_fit, log, shared | {"delta": delta / len(ways)})

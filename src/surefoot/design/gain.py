@@ -15,7 +15,7 @@ from surefoot.core.progress import announce
 from surefoot.data.counting import count_transitions
 from surefoot.data.log import Dataset, Log
 from surefoot.diagnostics.independence import combine
-from surefoot.learners.registry import Learner, learn
+from surefoot.learners.registry import Recipe, learn
 from surefoot.ope.context import EvaluationContext
 from surefoot.ope.model_based import model_based
 from surefoot.ope.nuisance.tabular import TabularFQE
@@ -53,7 +53,7 @@ class Pupil:
 
     def learn(self, log: Dataset) -> PolicyTable:
         announce("Estimating the gain")
-        return learn(log, Learner("shrinkage"), self.context.settings, self.metadata).policy.tabulate(
+        return learn(log, Recipe("shrinkage"), self.context.settings, self.metadata).policy.tabulate(
             log.states
         )
 

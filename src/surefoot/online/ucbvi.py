@@ -11,7 +11,7 @@ from surefoot.core.settings import Settings
 from surefoot.core.task import Range
 from surefoot.core.validation import SurefootError, require, require_one_of
 from surefoot.learners.pevi import Bonus
-from surefoot.learners.registry import Learner, learn
+from surefoot.learners.registry import Recipe, learn
 from surefoot.mdp.bonus import log_factor
 from surefoot.mdp.empirical import discounted_steps
 from surefoot.online.buffer import Experience, Row, as_log, record_type
@@ -107,7 +107,7 @@ class UcbVi:
 
     def policy(self, rows: Experience, metadata: PolicyMetadata) -> Policy:
         """What to do once exploring is over: the offline learner's answer on all the rows."""
-        return learn(as_log(rows, self._spaces), Learner("shrinkage"), self._settings, metadata).policy
+        return learn(as_log(rows, self._spaces), Recipe("shrinkage"), self._settings, metadata).policy
 
     def _limits_now(self) -> Floats:
         """(steps, 2): the ceiling on values, and the value of an untried pair."""

@@ -63,6 +63,7 @@ def iterate(
     backup_for: Callable[[Regression], Backup],
     tolerance: float,
     task: str,
+    iterations: int | None = None,
 ) -> Fitted:
     """Run the loop. `task` names the work to whoever watches its progress."""
     run = _Run(regression, goal)
@@ -75,6 +76,8 @@ def iterate(
             run.settle(regression, backup_for(regression), tolerance, ITERATIONS_PER_REBUILD, hurry=False)
         regression = regression.rebuild(run.targets)
     announce(task, rebuilds / (rebuilds + 2))
+    if iterations is not None:
+        return run.exactly(regression, backup_for(regression), iterations)
     if goal.staged:
         keep = _kept_stages(goal.horizon or 0, regression.exact)
         regression = regression.final(run.targets, len(keep))
@@ -116,6 +119,15 @@ class _Run:
                 stages.append(StageFunction(regression.function(self.targets), self.noise, left))
             self._move_to(v)
         return tuple(stages)
+
+    def exactly(self, regression: Regression, backup: Backup, iterations: int) -> Fitted:
+        """f_K, from f_0 = 0 and with no acceleration."""
+        self._start()
+        for _ in range(iterations):
+            targets = self.targets
+            self._move_to(self._back_up(regression, backup, 0))
+        stage = StageFunction(regression.function(targets), self.noise)
+        return Fitted((stage,), regression, self.v, iterations, not self.successors.exist)
 
     def settle(
         self, regression: Regression, backup: Backup, tolerance: float, most: int, hurry: bool

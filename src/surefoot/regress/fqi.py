@@ -48,6 +48,7 @@ def fitted_q_iteration(
     goal: Goal,
     rng: np.random.Generator,
     pessimism: float = PESSIMISM,
+    iterations: int | None = None,
 ) -> tuple[Greedy, Fitted]:
     from surefoot.regress.kernels import best_values
 
@@ -59,7 +60,9 @@ def fitted_q_iteration(
             widths[own] = _width(coverage, own, data.features, data.allowed).astype(np.float32)
         return lambda q, noise, step: best_values(q, widths[own], pessimism * noise)
 
-    fitted = iterate(function_class.prepare(data, rng), goal, backup_for, FQI_TOLERANCE, "Learning")
+    fitted = iterate(
+        function_class.prepare(data, rng), goal, backup_for, FQI_TOLERANCE, "Learning", iterations
+    )
     return Greedy(fitted.stages, coverage, fitted.regression.width(), pessimism), fitted
 
 
