@@ -18,14 +18,14 @@ from surefoot.policy import NO_RULE, PolicyMetadata, PolicyTable, TabularPolicy
 IMPATIENCE = 1e-6
 """Undiscounted, waiting ties with finishing, and a policy that ignores the step could wait for ever."""
 SETTLED = 1e-9
-MAX_SWEEPS = 5_000
-"""A cap further off than this cannot change the first rule much."""
-CYCLE_GRACE = 10
+"""Policy iteration stops once no value moves by more than this share of the largest."""
+CYCLE_GRACE, MAX_ITERATIONS = 10, 5_000
+"""It also stops on meeting a policy again, unless that was among the first few, when doubts still move."""
 
 
 class StepSolution(NamedTuple):
     policy: Floats
-    """The chance of taking each pair."""
+    """The probability of taking each pair."""
     values: Floats
     """NaN where the rule has no opinion of a state."""
     dv_dq: Floats
@@ -52,33 +52,56 @@ def following(model: EmpiricalModel, policy: Floats, q: Floats) -> StepSolution:
 def backward_induction(
     models: Sequence[EmpiricalModel], timing: TimeStructure, rule: BackupOperator
 ) -> tuple[list[Floats], Floats]:
-    """The policy of each step (one, if the step does not matter), and the values at the first."""
+    """The policy of each step (one, if the step does not matter), and the values at the first.
+
+    A horizon that is no deadline does not stop the count: the plan is to the episode's end.
+    """
     if timing.horizon is None:
         return _policy_iteration(models[0], timing.gamma, rule)
-    gamma = timing.gamma if timing.deadline else timing.gamma * (1 - IMPATIENCE)
-    steps = timing.horizon if timing.deadline else min(timing.horizon, MAX_SWEEPS)
+    if not timing.deadline:
+        gamma = timing.gamma * (1 - IMPATIENCE)
+        return _policy_iteration(_without_endless_gains(models[0], gamma, timing.horizon), gamma, rule)
     policies: list[Floats] = []
     values: Floats = np.zeros(models[0].states)
-    for step in reversed(range(steps)):
-        announce("Learning", 1 - step / steps)
+    for step in reversed(range(timing.horizon)):
+        announce("Learning", 1 - step / timing.horizon)
         model = models[timing.phase_at(step)]
-        stage = rule(model, values, gamma, step)
-        typical = np.inf if timing.separate else model.typical_value(gamma, steps - step)
-        values, before = _fill_unseen(model, stage.values, typical), values
-        if timing.deadline:
-            unchanged = policies and np.array_equal(stage.policy, policies[-1])
-            policies.append(policies[-1] if unchanged else stage.policy)  # equal rules share one array
-        elif _settled(values, before):
-            break
-    return policies[::-1] or [stage.policy], values
+        stage = rule(model, values, timing.gamma, step)
+        typical = np.inf if timing.separate else model.typical_value(timing.gamma, timing.horizon - step)
+        values = _fill_unseen(model, stage.values, typical)
+        unchanged = policies and np.array_equal(stage.policy, policies[-1])
+        policies.append(policies[-1] if unchanged else stage.policy)  # equal rules share one array
+    return policies[::-1], values
+
+
+def _without_endless_gains(model: EmpiricalModel, gamma: float, longest: int) -> EmpiricalModel:
+    """A loop that the log never shows ending pays for `longest` steps on average, and no more.
+
+    What the behaviour policy would have lost from there is then still owed, so a loop is no way out of a
+    cost. Where no pair at all leads out of a loop, its costs stop in the same way.
+    """
+    from surefoot.mdp.solvers.reachability import end_components
+
+    component, looping = end_components(model, np.ones(model.pairs, dtype=np.bool_))
+    if not looping.any():
+        return model
+    trapped = ~np.isin(component, component[model.state[~looping]])[model.state]
+    model = model.stopped(trapped / longest, np.zeros(model.pairs))
+    paying = looping & ~trapped & (model.reward > 0)
+    owed = np.minimum(model.transitions @ _behaviour_values(model, gamma), 0)
+    return model.stopped(paying / longest, owed)
+
+
+def _behaviour_values(model: EmpiricalModel, gamma: float) -> Floats:
+    reward = model.by_state(model.logged_policy * model.reward)
+    reward[~model.seen] = model.typical_value(gamma, np.inf)
+    return chain_values(model.chain(model.logged_policy), reward, gamma)
 
 
 def _policy_iteration(
     model: EmpiricalModel, gamma: float, rule: BackupOperator
 ) -> tuple[list[Floats], Floats]:
-    typical = model.typical_value(gamma, np.inf)
-    logged = np.where(model.seen, model.by_state(model.logged_policy * model.reward), typical)
-    values = chain_values(model.chain(model.logged_policy), logged, gamma)
+    typical, values = model.typical_value(gamma, np.inf), _behaviour_values(model, gamma)
     tried: list[int] = []
     while True:
         announce("Learning")
@@ -88,7 +111,7 @@ def _policy_iteration(
         values, before = chain_values(chain, reward, gamma), values
         # A rule that re-estimates its doubts as it goes can circle among policies that nearly tie.
         tried.append(hash((stage.policy.tobytes(), (stage.dv_dq > 0).tobytes())))
-        if _settled(values, before) or tried[-1] in tried[CYCLE_GRACE:-1] or len(tried) == MAX_SWEEPS:
+        if _settled(values, before) or tried[-1] in tried[CYCLE_GRACE:-1] or len(tried) == MAX_ITERATIONS:
             return [stage.policy], values
 
 

@@ -1,6 +1,6 @@
-"""Sparse counts of transitions, and the maximum-likelihood model that they give."""
+"""The empirical kernel P̂(s′ | s, a) = count(s, a, s′)/n(s, a), and the sparse counts that it is made from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -21,11 +21,22 @@ from surefoot.core.reducers import Sums
 from surefoot.mdp.model import Model
 
 
+def empirical_kernel(count: csr_array, n: Floats) -> csr_array:
+    """P̂(s′ | s, a) = count(s, a, s′)/n(s, a), with a row for each pair (s, a)."""
+    return scale_rows(count, 1 / n)
+
+
+def scale_rows(matrix: csr_array, factor: Floats) -> csr_array:
+    """The result shares its layout with `matrix`, zeros included."""
+    data = matrix.data * np.repeat(factor, np.diff(matrix.indptr))
+    return csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
+
+
 @dataclass(frozen=True, eq=False)
 class Counts:
     """One entry for each (state, action, outcome) seen, in that order.
 
-    An outcome is a next state, ENDED or UNKNOWN_NEXT.
+    An outcome is a next state, TERMINATED or UNKNOWN_NEXT.
     """
 
     states: int
@@ -84,9 +95,9 @@ class Counts:
 class EmpiricalModel(Model):
     """r̂ and P̂ of the pairs seen.
 
-    A cut-off row counts toward the reward and toward the chance of going on; where it went is filled
-    in from the pair's other rows. Dropping it would tilt the model toward ending. If there is no other
-    row, it goes to one extra state, the last, which has no pairs.
+    A truncated row counts toward the reward and toward the probability of going on; where it went is
+    imputed from the pair's other rows. Dropping it would tilt the model toward ending. If there is no
+    other row, it goes to one extra state, the last, which has no pairs.
     """
 
     actions: int
@@ -106,23 +117,23 @@ class EmpiricalModel(Model):
         moved = group_sum(pair, counts.n * (outcome >= 0), size)
 
         edge = np.flatnonzero((outcome >= 0) | ((outcome == UNKNOWN_NEXT) & (moved == 0)[pair]))
-        scale = (safe_divide(visits - ended, moved, 1.0) / visits)[pair[edge]]
+        imputed = safe_divide(visits - ended, moved, 1.0)[pair[edge]]
         successor = np.where(outcome[edge] >= 0, outcome[edge], nowhere).astype(np.int32)
         first_edge = np.searchsorted(pair[edge], np.arange(size + 1)).astype(np.int32)
 
         def matrix(sums: Floats) -> csr_array:
-            return csr_array((sums[edge] * scale, successor, first_edge), (size, nowhere + 1))
+            return csr_array((sums[edge] * imputed, successor, first_edge), (size, nowhere + 1))
 
         return cls(
             first_pair=np.searchsorted(keys // counts.actions, np.arange(nowhere + 2)),
             action=keys % counts.actions,
             reward=group_sum(pair, counts.reward_sum, size) / visits,
-            transitions=matrix(counts.n),
+            transitions=empirical_kernel(matrix(counts.n), visits),
             actions=counts.actions,
             visits=visits,
             ending=ended / visits,
             reward_squares=group_sum(pair, counts.reward_squares, size) / visits,
-            reward_moves=matrix(counts.reward_sum),
+            reward_moves=scale_rows(matrix(counts.reward_sum), 1 / visits),
         )
 
     @cached_property
@@ -139,6 +150,17 @@ class EmpiricalModel(Model):
     def arrivals(self) -> csc_array:
         """Pᵀ, which carries occupancy forward."""
         return self.transitions.T
+
+    def stopped(self, probability: Floats, payoff: Floats) -> "EmpiricalModel":
+        """The model in which each pair has a further `probability` of ending, and then adds its `payoff`."""
+        return replace(
+            self,
+            reward=self.reward + probability * payoff,
+            reward_squares=self.reward_squares + probability * payoff * (2 * self.reward + payoff),
+            ending=self.ending + probability * (1 - self.ending),
+            transitions=scale_rows(self.transitions, 1 - probability),
+            reward_moves=scale_rows(self.reward_moves, 1 - probability),
+        )
 
     def find(self, state: Ints, action: Ints) -> Ints:
         """The number of each (state, action) pair, or -1 if it was never seen."""
