@@ -82,7 +82,7 @@ def test_a_compressed_member_is_not_unpacked(tmp_path):
     ("change", "message"),
     [
         (lambda header: header["origin"].update(actions=list(range(200_000))), "more than 1,000 actions"),
-        (lambda header: header.update(format=2), "format 2.*upgrade"),
+        (lambda header: header.update(format=3), "format 3.*upgrade"),
         (lambda header: header.update(kind="other"), "not a Surefoot policy"),
     ],
 )

@@ -61,6 +61,7 @@ def act(
 
 
 def _advise(policy: Policy, seed: int | None, propensity: bool, batch: Batch) -> dict[str, Any]:
-    action, support = policy.choose(batch.rows, seed, batch.first)
-    added = {"recommended_action": Labelled(action.astype(np.int16), policy.labels), "support": support}
-    return added | {"propensity": policy.propensity_of(batch.rows, action)} if propensity else added
+    choices = policy.choose(batch.rows, seed, batch.first)
+    advised = Labelled(choices.action.astype(np.int16), policy.labels)
+    added = {"recommended_action": advised, "support": choices.support}
+    return added | {"propensity": choices.propensity} if propensity else added

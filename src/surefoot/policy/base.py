@@ -1,7 +1,8 @@
 """What every policy can do, and its answers for many states as a table."""
 
+import json
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self, Unpack
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from surefoot.core.arrays import Floats, Ints, factorize, pick, splitmix64
 from surefoot.core.files import PathLike
+from surefoot.core.validation import SurefootError
 from surefoot.data.schema import Label, States
 from surefoot.ingest.inference_rows import InferenceRows, read_rows
 from surefoot.ingest.sources.opening import Source
@@ -18,6 +20,9 @@ from surefoot.policy.file.archive import write_archive
 from surefoot.policy.metadata import Arrays, Header, PolicyMetadata
 
 DRAWN_CELLS = 1_000_000
+"""Rows times actions that are drawn at once, which bounds the memory that draws take."""
+Z_95 = 1.959964
+"""A normal 95% interval reaches this many standard errors each way."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +57,26 @@ class Advice(NamedTuple):
     support: Floats | Ints
 
 
+class Advantage(NamedTuple):
+    """Q(s, a) − Σ_b μ(b|s)·Q(s, b) of each case, where μ is the behaviour policy, with a 95% interval."""
+
+    estimate: Floats
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def normal(cls, estimate: Floats, standard_error: Floats) -> "Advantage":
+        return cls(estimate, estimate - Z_95 * standard_error, estimate + Z_95 * standard_error)
+
+
+class Choices(NamedTuple):
+    """For each row: its action by number, the probability that it had, and the training rows behind it."""
+
+    action: Ints
+    propensity: Floats
+    support: Floats | Ints
+
+
 class Policy(ABC):
     """`rows` is a path, a pandas, Polars or Arrow table, or a dict of columns, with the state columns."""
 
@@ -70,15 +95,27 @@ class Policy(ABC):
         return 1
 
     @property
+    def n_value_stages(self) -> int:
+        """How many steps have values of their own. Values may change with the step where the rules do not."""
+        return self.n_stages
+
+    @property
     def rules(self) -> int:
         """The same as `n_stages`."""
         return self.n_stages
 
     def probabilities(self, rows: Source, **options: Unpack[FormatOptions]) -> Floats:
         """(rows, actions)."""
-        states, rule, case = self._cases(self._read(rows, options))
-        policy_table = self.decide(states, rule)
+        states, stage, case = _cases(self._read(rows, options, self.n_stages), self.n_stages)
+        policy_table = self.decide(states, stage)
         return policy_table.table[policy_table.index[case]]
+
+    def values(self, rows: Source, **options: Unpack[FormatOptions]) -> Floats:
+        """(rows, actions): the value of taking each action now, and following the policy after.
+
+        It is NaN where the log says nothing of an action.
+        """
+        return self.values_of(self._read(rows, options, self.n_value_stages))
 
     def act(self, rows: Source, *, seed: int | None = None, **options: Unpack[FormatOptions]) -> NDArray[Any]:
         """One label a row.
@@ -86,23 +123,47 @@ class Policy(ABC):
         A policy that mixes actions draws them. With no `seed`, a table gets the same draws each time and a
         lone row gets a new one, so that calls in a loop follow the probabilities.
         """
-        return self.labels[self._draw(*self._cases(self._read(rows, options)), seed, 0)]
+        return self.labels[self._draw(self._read(rows, options, self.n_stages), seed, 0)[0]]
 
     def advise(self, rows: Source, *, seed: int | None = None, **options: Unpack[FormatOptions]) -> Advice:
         """`act`, and beside each action how many training rows stand behind it."""
-        action, support = self.choose(self._read(rows, options), seed)
-        return Advice(self.labels[action], support)
+        choices = self.choose(self._read(rows, options, self.n_stages), seed)
+        return Advice(self.labels[choices.action], choices.support)
 
-    def choose(self, rows: InferenceRows, seed: int | None, first: int = 0) -> tuple[Ints, Floats | Ints]:
-        """Each row's action by number, and its support. `first` is where the rows begin in their table."""
-        action = self._draw(*self._cases(rows), seed, first)
-        states, taken, case = _distinct(rows, action, len(self.actions))
-        return action, self.support(states, taken)[case]
+    def choose(self, rows: InferenceRows, seed: int | None, first: int = 0) -> Choices:
+        """`first` is where the rows begin in their table."""
+        action, policy_table, case = self._draw(rows, seed, first)
+        states, taken, pair = _distinct(rows, action, len(self.actions))
+        propensity = policy_table.table[policy_table.index[case], action]
+        return Choices(action, propensity, self.support(states, taken)[pair])
 
-    def propensity_of(self, rows: InferenceRows, action: Ints) -> Floats:
-        states, rule, case = self._cases(rows)
-        policy_table = self.decide(states, rule)
-        return policy_table.table[policy_table.index[case], action]
+    def values_of(self, rows: InferenceRows) -> Floats:
+        states, stage, case = _cases(rows, self.n_value_stages)
+        if (q := self.q_values(states, stage)) is None:
+            raise SurefootError("this policy holds no values. Fit it again to get one that does")
+        return q[case]
+
+    def advantage_of(self, rows: InferenceRows, action: Ints) -> Advantage | None:
+        states, stage, case = _cases(rows, self.n_value_stages)
+        pairs, pair = factorize(case * len(self.actions) + action)
+        case, action = np.divmod(pairs, len(self.actions))
+        found = self.advantage(states.take(case), stage[case], action)
+        return found and Advantage(*(part[pair] for part in found))
+
+    def q_values(self, states: States, stage: Ints) -> Floats | None:
+        """(states, actions): Q of this policy under `stage` < `n_value_stages`; None if it keeps none."""
+        return None
+
+    def advantage(self, states: States, stage: Ints, action: Ints) -> Advantage | None:
+        """What each state's `action` is worth over what is usually done there; None if that is not kept."""
+        return None
+
+    def with_metadata(self, **changes: Any) -> Self:
+        return replace(self, metadata=replace(self.metadata, **changes))  # type: ignore[type-var]
+
+    def with_verdict(self, verdict: Header | None) -> Self:
+        """The same policy, remembering how it was judged. The record is kept as a file would return it."""
+        return self.with_metadata(verdict=json.loads(json.dumps(verdict, allow_nan=False)))
 
     def tabulate(self, states: States) -> PolicyTable:
         """Every rule in each of `states`."""
@@ -142,16 +203,13 @@ class Policy(ABC):
         plain = not any(isinstance(label, str) for label in self.actions)
         return np.array(self.actions, dtype=None if plain else object)
 
-    def _read(self, rows: Source, options: FormatOptions) -> InferenceRows:
-        return read_rows(rows, self.metadata.columns, self.metadata.roles, steps=self.n_stages > 1, **options)
+    def _read(self, rows: Source, options: FormatOptions, stages: int) -> InferenceRows:
+        return read_rows(rows, self.metadata.columns, self.metadata.roles, steps=stages > 1, **options)
 
-    def _cases(self, rows: InferenceRows) -> tuple[States, Ints, Ints]:
-        if rows.step is None:
-            return rows.states, np.zeros(len(rows.states), dtype=np.int64), rows.state
-        return _distinct(rows, np.minimum(rows.step, self.n_stages - 1), self.n_stages)
-
-    def _draw(self, states: States, rule: Ints, case: Ints, seed: int | None, first: int) -> Ints:
-        policy_table = self.decide(states, rule)
+    def _draw(self, given: InferenceRows, seed: int | None, first: int) -> tuple[Ints, PolicyTable, Ints]:
+        """Each row's action, the table that it was drawn from, and its case there."""
+        states, stage, case = _cases(given, self.n_stages)
+        policy_table = self.decide(states, stage)
         action = policy_table.table.argmax(axis=1)[policy_table.index][case]
         if (mixing := (policy_table.table.max(axis=1) < 1)[policy_table.index]).any():
             rows, lone = np.flatnonzero(mixing[case]), first == 0 and len(case) == 1
@@ -163,7 +221,14 @@ class Policy(ABC):
             ):
                 probabilities = policy_table.table[policy_table.index[case[rows[some]]]]
                 action[rows[some]] = pick(probabilities, (words[some] >> np.uint64(11)) / 2.0**53)
-        return action
+        return action, policy_table, case
+
+
+def _cases(rows: InferenceRows, stages: int) -> tuple[States, Ints, Ints]:
+    """The distinct pairs of a state and a stage, and the pair of each row."""
+    if rows.step is None or stages == 1:
+        return rows.states, np.zeros(len(rows.states), dtype=np.int64), rows.state
+    return _distinct(rows, np.minimum(rows.step, stages - 1), stages)
 
 
 def _distinct(rows: InferenceRows, beside: Ints, size: int) -> tuple[States, Ints, Ints]:

@@ -31,6 +31,10 @@ class PolicyMetadata:
     trained_on: Fingerprints | None = None
     sources: tuple[Path, ...] = ()
     """Files that saving must not overwrite. They are not saved."""
+    recipe: Header | None = None
+    """The options that the policy was learned with, as far as JSON can hold them."""
+    verdict: Header | None = None
+    """What judging found: the word under "verdict", and any "gain" as {"estimate", "low", "high"}."""
 
     @classmethod
     def of(
@@ -65,6 +69,8 @@ class PolicyMetadata:
             "horizon": self.horizon,
             "forbidden": None,
             "source": None,
+            "recipe": self.recipe,
+            "verdict": self.verdict,
         }
         arrays: Arrays = {}
         if self.forbidden:
@@ -100,7 +106,15 @@ class PolicyMetadata:
             header["horizon"],
             forbidden,
             trained_on,
+            recipe=_record(header.get("recipe")),
+            verdict=_record(header.get("verdict")),
         )
+
+
+def _record(found: Any) -> Header | None:
+    if not isinstance(found, dict | None):
+        raise ValueError("its recipe or verdict is not a record")
+    return found
 
 
 def _columns(header: Header) -> tuple[Column, ...]:

@@ -1,16 +1,24 @@
 """A policy that looks its states up."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from surefoot.core.arrays import Ints, index_of
+from surefoot.core.arrays import Floats, Ints, index_of, safe_divide
 from surefoot.data.schema import States
-from surefoot.policy.base import Policy, PolicyTable
+from surefoot.policy.base import Advantage, Policy, PolicyTable
 from surefoot.policy.metadata import Arrays, Header, PolicyMetadata
 
 NO_RULE = -1
+
+
+class QTable(NamedTuple):
+    """Both are (stages, pairs), and NaN where nothing is known. The last stage holds from then on."""
+
+    q: Floats
+    standard_error: Floats
+    """Of each pair's Q, apart from what the pairs of one state share."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,10 +33,15 @@ class TabularPolicy(Policy):
     pairs: Ints
     """s·A + a of the pairs seen in training, in order."""
     visits: Ints
+    q_table: QTable | None = None
 
     @property
     def n_stages(self) -> int:
         return self.policy_table.n_stages
+
+    @property
+    def n_value_stages(self) -> int:
+        return max(self.n_stages, len(self.q_table.q)) if self.q_table else self.n_stages
 
     def decide(self, states: States, rule: Ints) -> PolicyTable:
         state = self.states.find(states)
@@ -41,6 +54,22 @@ class TabularPolicy(Policy):
         place = index_of(self.pairs, self.states.find(states) * len(self.actions) + action)
         return np.where(place >= 0, self.visits[place], 0)
 
+    def q_values(self, states: States, stage: Ints) -> Floats | None:
+        return self.q_table and _look_up(self.q_table.q, stage, self._pairs_in(states))
+
+    def advantage(self, states: States, stage: Ints, action: Ints) -> Advantage | None:
+        """The contrast Σ_b (1[b = a] − μ(b|s))·Q(s, b), over the logged actions whose Q is known."""
+        if self.q_table is None:
+            return None
+        pairs, chosen = self._pairs_in(states), (np.arange(len(states)), action)
+        q, error = (_look_up(table, stage, pairs) for table in self.q_table)
+        visits = np.where(np.isnan(q), 0.0, self.visits[pairs])
+        contrast = -safe_divide(visits, visits.sum(axis=1, keepdims=True))
+        contrast[chosen] += 1
+        estimate = np.where(np.isnan(q[chosen]), np.nan, (contrast * np.nan_to_num(q)).sum(axis=1))
+        variance = ((contrast * np.where(contrast == 0, 0, error)) ** 2).sum(axis=1)
+        return Advantage.normal(estimate, np.sqrt(variance))
+
     def pack(self) -> tuple[Header, Arrays]:
         return {}, {
             "states": self.states.values,
@@ -48,23 +77,36 @@ class TabularPolicy(Policy):
             "mixes": self.policy_table.table[len(self.actions) :],
             "pairs": self.pairs,
             "visits": self.visits,
+            **(self.q_table._asdict() if self.q_table else {}),
         }
 
     @classmethod
     def unpack(cls, metadata: PolicyMetadata, header: Header, arrays: Arrays) -> Self:
         states, index = States(metadata.columns, arrays["states"]), arrays["index"].astype(np.int64)
         table = np.concatenate([np.eye(len(metadata.actions)), arrays["mixes"]])
+        q_table = QTable(*(arrays[name] for name in QTable._fields)) if "q" in arrays else None
         if (
             states.values.shape[1:] != (len(metadata.columns),)
             or index.shape[1:] != (len(states),)
             or not NO_RULE <= index.min() <= index.max() < len(table)
             or arrays["pairs"].shape != arrays["visits"].shape
+            or any(part.shape[1:] != arrays["pairs"].shape or not len(part) for part in q_table or ())
         ):
             raise ValueError("its tables do not fit together")
-        return cls(metadata, states, PolicyTable(index, table), arrays["pairs"], arrays["visits"])
+        return cls(metadata, states, PolicyTable(index, table), arrays["pairs"], arrays["visits"], q_table)
+
+    def _pairs_in(self, states: States) -> Ints:
+        """(states, actions): the place of each pair in `pairs`, or -1."""
+        keys = self.states.find(states)[:, None] * len(self.actions) + np.arange(len(self.actions))
+        return index_of(self.pairs, keys.ravel()).reshape(keys.shape)
 
     def _usual_action(self, states: States) -> Ints:
         logged = np.bincount(self.pairs % len(self.actions), self.visits, len(self.actions))
         if (allowed := self.metadata.allowed(states)) is None:
             return np.full(len(states), logged.argmax())
         return np.where(allowed, logged, -1).argmax(axis=1)
+
+
+def _look_up(table: Floats, stage: Ints, pairs: Ints) -> Floats:
+    found = table[np.minimum(stage, len(table) - 1)[:, None], pairs]
+    return np.where(pairs >= 0, found.astype(np.float64), np.nan)

@@ -16,7 +16,7 @@ from surefoot.core.validation import SurefootError
 from surefoot.ingest.parsing.coding import MAX_ACTIONS
 from surefoot.policy.metadata import Arrays, Header
 
-FORMAT = 1
+FORMAT = 2
 HEADER = "surefoot.json"
 MAX_EMPTY = 1_000_000
 """An empty array holds no bytes to vouch for its other dimensions."""
