@@ -5,6 +5,8 @@ A TOML block starts with a comment that names its file.
 
 import re
 import shlex
+from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
@@ -12,12 +14,14 @@ import pytest
 import surefoot
 from surefoot.cli import main
 from surefoot.cli.app import app
+from tools import api_reference
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 LINK = re.compile(r'(?:\]\(|src=")(?!https?:)([^)"#]*)#?([\w-]*)')
+SOURCE = re.compile(r"`((?:\w+/)+\w+\.py)(?::([\w.]+))?`")
 
 
 def name_of(page):
@@ -73,3 +77,22 @@ def test_the_reference_names_every_command_option_and_function():
     named = re.findall(r"`([\w-]+)", text_of(DOCS / "reference" / "options.md"))
     assert "--gamma" in options
     assert {*commands, *options, *surefoot.__all__} - set(named) == set()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_named_files_and_functions_exist(page):
+    for file, name in SOURCE.findall(text_of(page)):
+        assert (ROOT / file).exists() or (ROOT / "src" / "surefoot" / file).exists(), file
+        if name:
+            module = import_module("surefoot." + file.removesuffix(".py").replace("/", "."))
+            assert attrgetter(name)(module).__module__ == module.__name__, f"{name} is defined elsewhere"
+
+
+def test_the_lectures_table_names_a_function_in_every_row():
+    rows = re.findall(r"^\| (?!In the lecture).*", text_of(DOCS / "reference" / "lectures.md"), re.MULTILINE)
+    assert len(rows) > 30
+    assert [row for row in rows if not SOURCE.search(row)[2]] == []
+
+
+def test_the_api_page_is_current():
+    assert text_of(api_reference.PAGE) == api_reference.page(), "run: python -m tools.api_reference"
