@@ -110,6 +110,7 @@ LEARNING = group(
         "What fqi, tree and Hy-Q fit their values with.",
     ),
     Option("pessimism", float, "For fqi and tree: standard errors taken off each value; 1 unless given."),
+    Option("iterations", int, "For fqi and tree: how many updates; until the values settle unless given."),
     Option("depth", int, "For tree: the most questions in a row; 3 unless given."),
 )
 
