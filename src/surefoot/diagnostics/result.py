@@ -1,6 +1,6 @@
 """What a check found, and what that does to the claims."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Breaks = Literal["nothing", "model", "ignorability", "comparison"]
@@ -26,7 +26,7 @@ class Check:
     cause: Cause | None = None
     sways_actions: bool | None = None
     """Whether what predicts the outcomes also predicts the logged actions, given the state."""
-    columns: tuple[str, ...] = ()
+    columns: list[str] = field(default_factory=list)
     """The columns at fault: to be added to the state or, for a leak, taken out."""
     history: int | None = None
     """The `history` with which the Markov check passes, if one does."""
