@@ -20,7 +20,6 @@ LONE = {
             {"one_step": True},
             "multiple of 3 times",
         ),
-        (LONE | {"action": LONE["reward"].round(3)}, {"one_step": True}, "round it to a few levels"),
         (LONE | {"episode": np.arange(300) // 3}, {}, None),
         (
             LONE | {"episode": np.arange(300) // 3, "reward": np.arange(300) // 3 % 2},

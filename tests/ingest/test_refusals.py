@@ -100,7 +100,7 @@ def test_missing_rewards_may_count_as_zero_and_no_row_is_lost(file):
 @pytest.mark.parametrize(
     ("role", "cells", "message"),
     [
-        ("action", np.arange(1001) / 7, "1,001 different actions, and the limit is 1,000"),
+        ("action", [f"a{n}" for n in range(1001)], "1,001 different labels, and the limit is 1,000"),
         ("state", [f"id{n}" for n in range(1001)], "1,001 different labels in 1,001 rows"),
         ("state", [[1, 2]] * 1001, 'column "state" holds lists'),
         ("episode", np.zeros(1_000_001, dtype=np.int8), "the limit is 1,000,000 steps"),

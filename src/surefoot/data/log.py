@@ -26,8 +26,8 @@ Choice = Callable[["Log"], Bools]
 """Says of each episode of a part whether it is chosen."""
 SAMPLE_ROWS = 300_000
 PART_ROWS = 500_000
-ROW_ARRAYS = ("state", "action", "reward", "next_state", "propensity")
-EPISODE_ARRAYS = ("episode_key", "episode_name", "start_time", "arm")
+ROW_ARRAYS = ("state", "action", "reward", "next_state", "propensity", "cost", "unrounded", "reward_missing")
+EPISODE_ARRAYS = ("episode_key", "episode_name", "start_time", "arm", "group_key")
 
 
 def visits_of(log: "Log", n_stages: int = 1) -> Sums:
@@ -44,7 +44,7 @@ class Dataset(ABC):
     states: States
     """The distinct states, in sorted order; those seen only as a next state too."""
     actions: tuple[Label, ...]
-    """The distinct actions in sorted order, as the log's own labels."""
+    """The distinct actions in sorted order, as the log's own labels; or the levels of an amount."""
     bare_transitions: bool = False
     """Whether each "episode" is one (s, a, r, s') row, whose state is no independent start."""
     adaptive: bool = False
@@ -52,7 +52,9 @@ class Dataset(ABC):
     dated: bool = False
     """Whether its times are dates."""
     shared_ids: bool = False
-    """Whether some single decisions share an id, and so are no independent evidence."""
+    """Whether some episodes share a `split_key`, and so are no independent evidence."""
+    missing_rewards: int = 0
+    """How many rows `reward_missing` marks."""
     forbidden: Forbidden | None = None
     sources: tuple[Path, ...] = ()
     """Every file that was read, so that no output overwrites one."""
@@ -110,6 +112,12 @@ class Dataset(ABC):
     @property
     def has_propensities(self) -> bool:
         return self.roles.propensity is not None
+
+    @property
+    def is_amount(self) -> bool:
+        """Whether the actions are ordered numbers. Two actions have no order to speak of."""
+        numeric = len(self.actions) > 2 and not isinstance(self.actions[0], str)
+        return bool(self.roles.levels) or (numeric and self.roles.action not in self.roles.categorical)
 
     @cached_property
     def stats(self) -> EpisodeStats:
@@ -178,6 +186,14 @@ class Log(Dataset):
     """The ids, if they are text."""
     arm: Ints | None = None
     """Of each episode, if some were gathered to a plan: 3·round + kind, as `arms` has them."""
+    group_key: Hashes | None = None
+    """A number for each episode that follows from its group alone, if episodes come in groups."""
+    cost: Floats | None = None
+    """Of each row: a second quantity that adds up over an episode."""
+    unrounded: Floats | None = None
+    """Each row's amount, where `action` is only the nearest level."""
+    reward_missing: Bools | None = None
+    """The rows whose reward was not observed, if any are left to a model."""
 
     def map(self, work: Callable[["Log"], Result]) -> Iterator[Result]:
         return in_threads(work, self._parts) if self._parts else iter([work(self)])
@@ -237,6 +253,22 @@ class Log(Dataset):
     def pair(self) -> Ints:
         """s·A + a of each row."""
         return self.state.astype(np.int64, copy=False) * len(self.actions) + self.action
+
+    @property
+    def split_key(self) -> Hashes:
+        """Episodes with the same key are not independent, and stay on one side of every split."""
+        return self.episode_key if self.group_key is None else self.group_key
+
+    @cached_property
+    def amount(self) -> Floats | None:
+        """Each row's action as it was logged, if the actions are amounts."""
+        return self.logged_amounts() if self.is_amount else None
+
+    def logged_amounts(self) -> Floats:
+        """`amount`, where the actions are known to be numbers."""
+        if self.unrounded is not None:
+            return self.unrounded
+        return np.array(self.actions, dtype=np.float64)[self.action]
 
     @property
     def probabilities(self) -> Floats:
@@ -315,6 +347,7 @@ class Log(Dataset):
             dated=False,
             episode_name=None,
             arm=None,
+            group_key=None,
         )
         return apart.take(np.arange(rows))
 

@@ -30,7 +30,8 @@ class Roles:
     episode: str | None = None
     time: str | None = None
     terminal: str | None = None
-    propensity: str | None = None
+    propensity: str | float | None = None
+    """A column, or the one probability that every logged action had."""
     next_state: tuple[str, ...] | None = None
     gathered: str | None = None
     one_step: bool = False
@@ -40,6 +41,14 @@ class Roles:
     """How episodes stop where there is no terminal column, if the user said."""
     first_step: int | None = 0
     """The time on every episode's first row, where time counts steps; None where it is a clock."""
+    truncated: str | None = None
+    group: str | None = None
+    cost: str | None = None
+    categorical: tuple[str, ...] = ()
+    """Those of the state columns and the action whose numbers are labels."""
+    levels: tuple[float, ...] | None = None
+    """What amounts are rounded to, if they are."""
+    missing_reward: str = "error"
 
 
 @dataclass(frozen=True)

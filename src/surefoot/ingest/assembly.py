@@ -7,8 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from surefoot.core.arrays import TERMINATED, UNKNOWN_NEXT, Bools, Ints, distinct
+from surefoot.core.arrays import TERMINATED, UNKNOWN_NEXT, Bools, Floats, Ints, distinct
 from surefoot.core.validation import SurefootError
+from surefoot.data.amounts import FEW_AMOUNTS
 from surefoot.data.log import Log
 from surefoot.data.schema import (
     EXPLORE,
@@ -21,11 +22,12 @@ from surefoot.data.schema import (
     hash_numbers,
 )
 from surefoot.ingest.episodes import Layout, lay_out
+from surefoot.ingest.groups import groups_of
 from surefoot.ingest.ordering import order_of_lone_rows
 from surefoot.ingest.parsing.cells import Cells, number_or_flag_in
 from surefoot.ingest.parsing.coding import code, code_actions, column_for, distinct_states, same
 from surefoot.ingest.parsing.dates import in_seconds
-from surefoot.ingest.quality import label_warnings, propensities_of, refuse_ids, rewards_of
+from surefoot.ingest.quality import costs_of, label_warnings, propensities_of, refuse_ids, rewards_of
 from surefoot.ingest.roles import RoleCells
 from surefoot.ingest.sources.table import SourceTable
 
@@ -55,7 +57,7 @@ def _meaning(text: str) -> float | None:
     return flag if flag is not None and (flag in (0, 1) or math.isnan(flag)) else None
 
 
-def code_transitions(layout: Layout, warnings: list[str]) -> tuple[States, Ints, Ints]:
+def code_transitions(layout: Layout, roles: Roles, warnings: list[str]) -> tuple[States, Ints, Ints]:
     """The distinct states, and the state and next state of every decision."""
     last = layout.offsets[1:] - 1
     seen = [cells.take(layout.decisions) for cells in layout.cells.state]
@@ -63,7 +65,7 @@ def code_transitions(layout: Layout, warnings: list[str]) -> tuple[States, Ints,
     parts = list(zip(seen, reached)) if len(going_on) else [(cells,) for cells in seen]
     columns = tuple(column_for(part[0].name, part) for part in parts)
     for cells, column in zip(seen, columns):
-        warnings += label_warnings(cells, column.labels)
+        warnings += label_warnings(cells, column.labels, cells.name in roles.categorical)
         refuse_ids(cells, column.labels)
     coded = [
         np.concatenate([code(cells, column) for cells in part]) if len(going_on) else code(part[0], column)
@@ -108,17 +110,26 @@ def _refuse_broken_chain(layout: Layout, columns: tuple[Column, ...], inner: Int
             )
 
 
-def assemble(table: SourceTable, roles: Roles, cells: RoleCells, missing_reward: str) -> Log:
+def assemble(table: SourceTable, roles: Roles, cells: RoleCells) -> Log:
     layout = lay_out(table, roles, cells)
-    cells, warnings = layout.cells, list(layout.warnings)
-    states, state, next_state = code_transitions(layout, warnings)
-    taken = cells.action.take(layout.decisions)
-    actions, action = code_actions(taken, table.name)
-    warnings += label_warnings(taken, [label for label in actions if isinstance(label, str)])
-    reward = rewards_of(cells.reward.take(layout.outcomes), missing_reward, warnings)
-    probabilities = arm = None
-    if cells.propensity is not None:
-        probabilities = propensities_of(cells.propensity.take(layout.decisions), state, action)
+    cells, warnings, assumptions = layout.cells, list(layout.warnings), list(layout.assumptions)
+    states, state, next_state = code_transitions(layout, roles, warnings)
+    taken, labelled = cells.action.take(layout.decisions), roles.action in roles.categorical
+    actions, action, unrounded = code_actions(taken, table.name, labelled)
+    words = [label for label in actions if isinstance(label, str)]
+    if words and roles.levels:
+        taken.numbers(kind="a number, as --levels needs")
+    warnings += label_warnings(taken, words, labelled)
+    reward, reward_missing = rewards_of(cells.reward.take(layout.outcomes), roles.missing_reward, warnings)
+    real_valued = not actions or (
+        len(actions) > FEW_AMOUNTS and isinstance(actions[0], float) and not labelled
+    )
+    probabilities = _propensities(layout, roles, state, action, real_valued)
+    arm = groups = cost = None
+    if cells.group is not None:
+        groups = groups_of(cells.group.take(layout.decisions), layout.offsets, layout.keys, assumptions)
+    if cells.cost is not None:
+        cost = costs_of(cells.cost.take(layout.decisions if roles.cost == roles.action else layout.outcomes))
     if cells.gathered is not None:
         arm = arms_of(cells.gathered.take(layout.decisions), layout.offsets)
     # A part's rows have no ids, and its own order tells nothing of the others, so the table's row serves.
@@ -138,15 +149,29 @@ def assemble(table: SourceTable, roles: Roles, cells: RoleCells, missing_reward:
         episode_name=layout.names,
         propensity=probabilities,
         arm=arm,
+        group_key=groups,
+        cost=cost,
+        unrounded=unrounded,
+        reward_missing=reward_missing,
         start_time=None if layout.starts is None else in_seconds(layout.starts),
         bare_transitions=layout.bare_transitions,
         dated=layout.starts is not None and layout.starts.dtype.kind == "M",
         shared_ids=roles.one_step and layout.keys is not None and len(distinct(layout.keys)) < len(state),
         sources=table.sources,
-        assumptions=layout.assumptions,
+        assumptions=tuple(assumptions),
         warnings=tuple(warnings),
     )
     return _in_time_order(log, layout) if layout.lone_rows and not numbered else log
+
+
+def _propensities(layout: Layout, roles: Roles, state: Ints, action: Ints, amounts: bool) -> Floats | None:
+    if isinstance(roles.propensity, float):
+        return np.full(len(state), roles.propensity)
+    if (cells := layout.cells.propensity) is None:
+        return None
+    # Those of an amount may be densities, and go unused once it is rounded.
+    cells = cells.take(layout.decisions)
+    return cells.numbers() if amounts else propensities_of(cells, state, action)
 
 
 def _in_time_order(log: Log, layout: Layout) -> Log:
@@ -154,7 +179,10 @@ def _in_time_order(log: Log, layout: Layout) -> Log:
     keys = [key for key in (layout.starts, layout.id_order) if key is not None]
     if not keys:
         return log
-    rows = log.states.keys[log.state] ^ hash_labels(map(str, log.actions))[log.action]
+    taken = (
+        hash_labels(map(str, log.actions))[log.action] if log.actions else hash_numbers(log.logged_amounts())
+    )
+    rows = log.states.keys[log.state] ^ taken
     after = np.where(
         log.next_state < 0, log.next_state.astype(np.uint64), log.states.keys[log.next_state.clip(0)]
     )

@@ -63,8 +63,8 @@ def lay_out(table: SourceTable, roles: Roles, cells: RoleCells) -> Layout:
         ordering.refuse_equal_times(cells.time, times, offsets, cells.episode)
     if cells.episode is not None:
         _refuse_endless(cells, offsets)
-    elif cells.terminal is not None:
-        flags = endings.flags_of(cells.terminal)
+    elif stops := [endings.flags_of(stop) for stop in (cells.terminal, cells.truncated) if stop is not None]:
+        flags = stops[0] | stops[-1]
         closes = flags | cells.action.blank() if roles.reward_on_next_row else None
         offsets = ordering.offsets_of(endings.opens_after_flags(flags, closes))
     ended, assumed = _ends(table, roles, cells, times, offsets)
@@ -104,20 +104,39 @@ def _one_step(cells: RoleCells, ids: ordering.Ids | None, times: NDArray[Any] | 
 def _ends(
     table: SourceTable, roles: Roles, cells: RoleCells, times: NDArray[Any] | None, offsets: Ints
 ) -> tuple[Bools, tuple[str, ...]]:
+    """Whether each episode ended, and what was assumed to say so."""
+    if cells.truncated is None:
+        return _ends_by_terminal(table, roles, cells, times, offsets)
+    cut_off = endings.flagged_episodes(
+        cells.truncated, offsets, "was cut off", reward_on_next_row=roles.reward_on_next_row
+    )
+    if cells.terminal is None and not (cells.next_state or roles.last_row or roles.one_trajectory):
+        return ~cut_off, (
+            f"Each episode ends at its last row, unless {roles.truncated} says that it was cut off.",
+        )
+    ended, assumed = _ends_by_terminal(table, roles, cells, times, offsets)
+    # A flag such as `done` is raised on every cut-off row too. One that is not marks true ends alone.
+    if cells.terminal is not None and (cut_off & ~ended).any():
+        return ended, assumed
+    return ended & ~cut_off, assumed
+
+
+def _ends_by_terminal(
+    table: SourceTable, roles: Roles, cells: RoleCells, times: NDArray[Any] | None, offsets: Ints
+) -> tuple[Bools, tuple[str, ...]]:
     if cells.terminal is not None:
         if roles.last_row:
             raise SurefootError(
                 f'--last-row is for logs with no terminal column, and this has "{roles.terminal}"'
             )
-        flags = endings.flags_of(cells.terminal)
-        return endings.ended_by_flags(
-            cells.terminal, flags, offsets, reward_on_next_row=roles.reward_on_next_row
+        return endings.flagged_episodes(
+            cells.terminal, offsets, "ended", reward_on_next_row=roles.reward_on_next_row
         ), ()
     if cells.next_state and roles.last_row is None:
         ended = np.all([column.take(offsets[1:] - 1).blank() for column in cells.next_state], axis=0)
         return ended, ("With no terminal column, an episode ends only where its next state is blank.",)
     if roles.one_trajectory and roles.last_row is None:
-        return np.zeros(1, dtype=np.bool_), ()
+        return np.zeros(len(offsets) - 1, dtype=np.bool_), ()
     ended, assumed = endings.ended_without_flags(
         f"a sample of {table.name}" if cells.action.partial else table.name, roles.last_row, times, offsets
     )

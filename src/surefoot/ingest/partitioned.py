@@ -19,7 +19,7 @@ from surefoot.ingest import shuffle
 from surefoot.ingest.assembly import assemble
 from surefoot.ingest.ordering import order_of_names
 from surefoot.ingest.parsing.cells import spell
-from surefoot.ingest.parsing.coding import BOOLEANS, distinct_states, refuse_many_actions
+from surefoot.ingest.parsing.coding import BOOLEANS, MAX_ACTIONS, distinct_states, refuse_many_actions
 from surefoot.ingest.roles import RoleCells, fetch_roles, wanted_columns
 from surefoot.ingest.sources.duckdb import DatabaseTable
 from surefoot.ingest.sources.slices import Slice, slices_of
@@ -49,7 +49,7 @@ class _Outline(NamedTuple):
 
 
 def read_partitioned(
-    table: DatabaseTable, roles: Roles, missing_reward: str, ordered: bool, store: Store
+    table: DatabaseTable, roles: Roles, ordered: bool, store: Store
 ) -> PartitionedLog | None:
     """None where it is better read whole: it fits the limit, or it is of a kind that cannot be divided."""
     wanted = [name for name, _ in wanted_columns(roles)]
@@ -61,11 +61,11 @@ def read_partitioned(
         refuse_unless_held(store, table.name, rows, len(wanted), reason)
         return None
     count = -(-rows // store.part_rows(len(wanted), rows))
-    hands, outline = _read_hands(table, slices, roles, missing_reward, store, count)
-    if doubtful := outline.numeric & outline.worded:
+    hands, outline = _read_hands(table, slices, roles, store, count)
+    if doubtful := (outline.numeric & outline.worded) - {*roles.state}.intersection(roles.categorical):
         # Some hands met no word in these columns, and took 1.50 for 1.5.
         table, slices = replace(table, worded=doubtful), [replace(part, worded=doubtful) for part in slices]
-        hands, outline = _read_hands(table, slices, roles, missing_reward, store, count)
+        hands, outline = _read_hands(table, slices, roles, store, count)
     header = outline.header
     work = partial(_renumbered, header["states"], header["actions"], outline.times, outline.named)
     return PartitionedLog(order_of_names=order_of_names, **header, store=store, parts=store.keep(work, hands))
@@ -87,12 +87,12 @@ def _why_whole(top: Slice, roles: Roles, ordered: bool) -> str | None:
 
 
 def _read_hands(
-    table: SourceTable, slices: Sequence[Slice], roles: Roles, missing_reward: str, store: Store, count: int
+    table: SourceTable, slices: Sequence[Slice], roles: Roles, store: Store, count: int
 ) -> tuple[list[Kept], _Outline]:
     announce(f"Sorting {table.name} by episode")
     dealt = store.deal(partial(_cut, roles, count), slices, count)
     announce(f"Reading {table.name}")
-    hands = store.keep(partial(_read_hand, table, roles, missing_reward), dealt)
+    hands = store.keep(partial(_read_hand, table, roles), dealt)
     outline: _Outline | None = None
     kept: list[Kept] = []
     for hand, found in zip(hands, store.map(_outline_of, hands)):
@@ -116,9 +116,7 @@ def _cut(roles: Roles, hands: int, part: Slice) -> list[shuffle.Piece]:
     return shuffle.cut(cells.columns, cells.episode, part.first, hands)
 
 
-def _read_hand(
-    table: SourceTable, roles: Roles, missing_reward: str, pieces: list[shuffle.Piece]
-) -> _Partition:
+def _read_hand(table: SourceTable, roles: Roles, pieces: list[shuffle.Piece]) -> _Partition:
     columns = shuffle.join(pieces, table)
     if not len(columns[0]):
         return _Partition(None)
@@ -128,9 +126,9 @@ def _read_hand(
     pieces.clear()
     cells, pile_up = RoleCells.of(roles, columns), None
     try:
-        log = assemble(table, roles, cells, missing_reward)
+        log = assemble(table, roles, cells)
     except PileUpError as error:  # one hand may show it by chance, so they vote
-        log, pile_up = assemble(table, replace(roles, last_row="ended"), cells, missing_reward), error
+        log, pile_up = assemble(table, replace(roles, last_row="ended"), cells), error
     return _Partition(
         replace(log, roles=replace(log.roles, last_row=roles.last_row)), frozenset(numeric), pile_up
     )
@@ -140,7 +138,7 @@ def _outline_of(hand: _Partition) -> _Outline | None:
     if (log := hand.log) is None:
         return None
     worded = {column.name for column in log.states.columns if not {*(column.labels or ())} <= BOOLEANS}
-    worded |= {log.roles.action} if isinstance(log.actions[0], str) else set()
+    worded |= {log.roles.action} if log.actions and isinstance(log.actions[0], str) else set()
     numeric = hand.numeric | ({*log.states.names, log.roles.action} - worded)
     times = Span() if log.start_time is None else Span.of(log.start_time)
     return _Outline(
@@ -159,8 +157,7 @@ def _merged(one: _Outline, other: _Outline) -> _Outline:
         name: merge_notes(first[name] + second[name]) for name in ("assumptions", "warnings")
     }
     header["states"] = _all_states(first["states"], second["states"])
-    header["actions"] = _all_actions(first["actions"] + second["actions"])
-    refuse_many_actions(header["name"], header["roles"].action, len(header["actions"]))
+    header["actions"] = _all_actions(first["name"], first["roles"], first["actions"], second["actions"])
     header["shared_ids"] |= second["shared_ids"]
     if first["roles"].first_step != second["roles"].first_step:
         header["roles"] = replace(first["roles"], first_step=None)
@@ -185,11 +182,17 @@ def _wider(one: Column, other: Column) -> Column:
     return Column(one.name, tuple(sorted({*(one.labels or ()), *(other.labels or ())})))
 
 
-def _all_actions(actions: tuple[Label, ...]) -> tuple[Label, ...]:
-    kinds = set(map(type, actions))
-    return tuple(
-        sorted(set(map(spell if str in kinds else float if float in kinds else lambda a: a, actions)))
-    )
+def _all_actions(
+    name: str, roles: Roles, one: tuple[Label, ...], other: tuple[Label, ...]
+) -> tuple[Label, ...]:
+    """None at all, as from `code_actions`, for amounts that are too many to list."""
+    kinds = set(map(type, both := one + other))
+    actions: set[Any] = set(map(spell if str in kinds else float if float in kinds else lambda a: a, both))
+    is_amount = str not in kinds and roles.action not in roles.categorical
+    if is_amount and not (one and other and len(actions) <= MAX_ACTIONS):
+        return ()
+    refuse_many_actions(name, roles.action, len(actions))
+    return tuple(sorted(actions))
 
 
 def _renumbered(
@@ -203,9 +206,12 @@ def _renumbered(
     arrays = arrays_of(log) | {
         "state": state[log.state],
         "next_state": state[log.next_state],
-        "action": np.array([place[spell(label)] for label in log.actions])[log.action],
         "start_time": log.start_time if times.least < times.most else None,
     }
+    if actions:
+        arrays["action"] = np.array([place[spell(label)] for label in log.actions])[log.action]
+    else:
+        arrays["unrounded"] = log.logged_amounts()
     if named and log.episode_name is None:
         arrays["episode_name"] = log.episode_key.view(np.int64).astype(str).astype(object)
     return arrays

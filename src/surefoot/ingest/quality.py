@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from surefoot.core.arrays import Floats, Ints, splitmix64
+from surefoot.core.arrays import Bools, Floats, Ints, splitmix64
 from surefoot.core.notes import Counted
 from surefoot.core.reducers import Sums
 from surefoot.core.validation import SurefootError
@@ -20,7 +20,6 @@ FEW_KINDS, COUNTED_KINDS = 20, 1_000
 
 MAX_LABELS = 100_000
 
-MISSING_REWARDS = ("error", "zero")
 LARGEST_REWARD = 1e50
 """The checks square products of rewards, which must stay finite."""
 
@@ -36,7 +35,7 @@ def refuse_too_many_pairs(log: Dataset) -> None:
 
 def quality_warnings(log: Dataset) -> list[str]:
     sample = log.sample
-    found = [*_ids_as_state(sample, log.rows), _amounts_as_action(log), _outcome_on_every_row(sample)]
+    found = [*_ids_as_state(sample, log.rows), _outcome_on_every_row(sample)]
     return [warning for warning in (*found, _copied_rows(log)) if warning]
 
 
@@ -52,15 +51,6 @@ def _ids_as_state(log: Log, rows: int) -> list[str]:
         for column, suspect in zip(log.states.columns, serial & (starts[1:] != starts[:-1]).all(axis=0))
         if suspect
     ]
-
-
-def _amounts_as_action(log: Dataset) -> str | None:
-    if len(log.actions) <= max(FEW_KINDS, log.rows / 5):
-        return None
-    return (
-        f"{log.roles.action} has {len(log.actions):,} different actions in {log.rows:,} rows. If it is a "
-        "dose, a price or another amount, round it to a few levels."
-    )
 
 
 def _outcome_on_every_row(log: Log) -> str | None:
@@ -100,11 +90,12 @@ def _first_kinds(log: Log) -> Sums:
     return Sums(kinds.keys[:COUNTED_KINDS], kinds.n[:COUNTED_KINDS])
 
 
-def label_warnings(cells: Cells, labels: Sequence[str] | None) -> list[str]:
+def label_warnings(cells: Cells, labels: Sequence[str] | None, declared: bool) -> list[str]:
     """What is odd about a column that was read as `labels`. Labels are never merged on a guess."""
     if not labels or cells.labels is None:
         return []
-    return [warning for warning in (_spoilt_numbers(cells), _near_duplicates(cells, labels)) if warning]
+    found = None if declared else _spoilt_numbers(cells), _near_duplicates(cells, labels)
+    return [warning for warning in found if warning]
 
 
 def refuse_ids(cells: Cells, labels: Sequence[str] | None) -> None:
@@ -141,11 +132,14 @@ def _near_duplicates(cells: Cells, labels: Sequence[str]) -> str | None:
     return None
 
 
-def rewards_of(cells: Cells, missing_reward: str, warnings: list[str]) -> Floats:
-    """Rows are never dropped for their reward, as that would tilt the log toward some outcomes."""
+def rewards_of(cells: Cells, missing_reward: str, warnings: list[str]) -> tuple[Floats, Bools | None]:
+    """The rewards, and the rows that are left to a model.
+
+    Rows are never dropped for their reward, as that would tilt the log toward some outcomes.
+    """
     rewards = cells.numbers(number_or_flag_in)
     if -LARGEST_REWARD <= rewards.min() <= rewards.max() <= LARGEST_REWARD:
-        return rewards
+        return rewards, np.zeros(len(rewards), dtype=np.bool_) if missing_reward == "model" else None
     missing = ~np.isfinite(rewards)
     too_large = (np.abs(rewards) > LARGEST_REWARD) & ~missing
     cells.refuse(too_large, f"is past the limit of ±{LARGEST_REWARD:g}", "Give rewards in larger units")
@@ -153,10 +147,23 @@ def rewards_of(cells: Cells, missing_reward: str, warnings: list[str]) -> Floats
     if missing_reward == "error":
         which = "1 row has no finite reward: mend it" if count == 1 and not cells.partial else "Mend them"
         cells.refuse(
-            missing, "is not a number", f"{which}, or pass --missing-reward zero to count such rows as 0"
+            missing,
+            "is not a number",
+            f"{which}, or pass --missing-reward zero to count such rows as 0, "
+            "or --missing-reward model to estimate them from rows like them",
         )
+    if missing_reward == "model":
+        return np.where(missing, 0.0, rewards), missing
     warnings.append(Counted(cells.name + " is missing or infinite on {#} rows, which count as 0.", count))
-    return np.where(missing, 0.0, rewards)
+    return np.where(missing, 0.0, rewards), None
+
+
+def costs_of(cells: Cells) -> Floats:
+    costs = cells.numbers(number_or_flag_in)
+    cells.refuse(
+        ~(np.abs(costs) <= LARGEST_REWARD), "is not a finite cost", "Write 0 where nothing was spent"
+    )
+    return costs
 
 
 def propensities_of(cells: Cells, state: Ints, action: Ints) -> Floats:

@@ -1,21 +1,25 @@
 """From a table to a Log."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Unpack
 
 from surefoot.core.progress import announce
-from surefoot.core.validation import SurefootError
+from surefoot.core.validation import require
 from surefoot.data.log import Dataset
 from surefoot.data.schema import Roles
 from surefoot.ingest.assembly import assemble
+from surefoot.ingest.finishing import finish
+from surefoot.ingest.parsing.coding import MAX_ACTIONS
 from surefoot.ingest.partitioned import read_partitioned
-from surefoot.ingest.quality import MISSING_REWARDS, quality_warnings, refuse_too_many_pairs
+from surefoot.ingest.quality import quality_warnings, refuse_too_many_pairs
 from surefoot.ingest.roles import as_names, fetch_roles, settle_roles
 from surefoot.ingest.rule_tables import with_forbidden
 from surefoot.ingest.sources.duckdb import DatabaseTable
 from surefoot.ingest.sources.opening import Source, open_table
-from surefoot.ingest.sources.table import FormatOptions, SourceTable, listing
+from surefoot.ingest.sources.table import FormatOptions, SourceTable
 from surefoot.partition import Cluster, store_for
 from surefoot.partition.store import MemoryLimit
 
@@ -31,9 +35,14 @@ def read(
     action: str | None = None,
     reward: str | None = None,
     terminal: str | None = None,
-    propensity: str | None = None,
+    truncated: str | None = None,
+    propensity: str | float | None = None,
     next_state: str | Sequence[str] | None = None,
     gathered: str | None = None,
+    group: str | None = None,
+    cost: str | None = None,
+    categorical: str | Sequence[str] | None = None,
+    levels: Sequence[float] | None = None,
     one_step: bool = False,
     one_trajectory: bool = False,
     reward_on_next_row: bool = False,
@@ -50,33 +59,35 @@ def read(
 
     Args:
         source: A path or glob (CSV, TSV, Parquet, JSON Lines, xlsx); a pandas, Polars or Arrow table; or a
-            dict of columns. A role that is left out takes the column of its own name, except `propensity`.
+            dict of columns. A role that is left out takes the column of its own name, except
+            `propensity`, `group` and `cost`.
         episode: The column that says whose rows belong together.
         time: Numbers or dates that order an episode's rows. Without it, the table's order does.
         state: The column or columns known when the action was chosen.
-        action: What was done.
+        action: What was done. Numbers are amounts, with an order, unless `categorical` names the column.
         reward: What followed; more is better.
         terminal: Flags the row that ends an episode. An episode with no flag was cut off.
-        propensity: The chance that the logged action had of being chosen.
+        truncated: Flags the row on which an episode was cut off.
+        propensity: The probability that the logged action had of being chosen: a column, or one number.
         next_state: The state after the row, one column for each of `state`.
         gathered: Marks episodes gathered to a plan from `collect`; by default `surefoot_arm`.
+        group: What several episodes share, such as a school, so that they are not independent.
+        cost: A second quantity that adds up over an episode, such as money spent.
+        categorical: Those of the state columns and the action whose numbers are labels, such as postcodes.
+        levels: The amounts that may be advised. Left out, they are the logged ones if few, or else chosen.
         one_step: Each row is a whole episode.
         one_trajectory: All rows are one long run, or back-to-back episodes where `terminal` flags their ends.
         reward_on_next_row: Each reward is written on the row after its action.
         last_row: With no terminal column, whether episodes "ended" at their last row, were "cut-off" there,
             or were cut off only if they reach the log's last date ("by-date").
         first_step: The time of an episode's first row, if time counts steps. Worked out when left out.
-        missing_reward: "error", or "zero" to count blank and infinite rewards as 0.
+        missing_reward: Blank and infinite rewards are an "error", count as "zero", or are left to a "model".
         forbidden: A table of state columns and the action ruled out there, or `{state: [actions]}`.
         adaptive: The logger learned from earlier episodes. A column `surefoot_adaptive` says so too.
         memory_limit: Such as "2GB". A file that would pass it is kept on disk, and worked on part by part.
         cluster: A Dask client, or its scheduler's address. Its workers then read and keep Parquet files.
         options: `decimal`, `date_format`, `delimiter`, `encoding`, `header_row` and `sheet`.
     """
-    if missing_reward not in MISSING_REWARDS:
-        raise SurefootError(
-            f'--missing-reward must be one of {listing(MISSING_REWARDS)}, not "{missing_reward}"'
-        )
     table = open_table(source, options)
     announce(f"Reading {table.name}")
     asked = Roles(
@@ -94,14 +105,20 @@ def read(
         reward_on_next_row=reward_on_next_row,
         last_row=last_row,
         first_step=first_step,
+        truncated=truncated,
+        group=group,
+        cost=cost,
+        categorical=as_names(categorical),
+        levels=None if levels is None else _as_levels(levels),
+        missing_reward=missing_reward,
     )
     roles, adaptive = settle_roles(table, asked), adaptive or table.has(ADAPTIVE_COLUMN)
     log: Dataset | None = None
     if memory_limit is not None or cluster is not None:
         store = store_for(memory_limit, cluster)
         if isinstance(table, DatabaseTable):
-            log = read_partitioned(table, roles, missing_reward, adaptive, store)
-    log = _noted(table, log or _read_whole(table, roles, missing_reward), adaptive)
+            log = read_partitioned(table, roles, adaptive, store)
+    log = _noted(table, finish(log or _read_whole(table, roles)), adaptive)
     return log if forbidden is None else with_forbidden(log, forbidden, options)
 
 
@@ -112,8 +129,17 @@ def as_log(
     return log if isinstance(log, Dataset) else read(log, memory_limit=memory_limit, cluster=cluster)
 
 
-def _read_whole(table: SourceTable, roles: Roles, missing_reward: str) -> Dataset:
-    log = assemble(table, roles, fetch_roles(table, roles), missing_reward)
+def _as_levels(given: Sequence[float]) -> tuple[float, ...]:
+    levels = tuple(given) if isinstance(given, Iterable) else ()
+    finite = all(isinstance(level, Real) and math.isfinite(level) for level in levels)
+    require(
+        finite and 0 < len(levels) <= MAX_ACTIONS, "levels", f"a list of 1 to {MAX_ACTIONS:,} numbers", given
+    )
+    return tuple(map(float, levels))
+
+
+def _read_whole(table: SourceTable, roles: Roles) -> Dataset:
+    log = assemble(table, roles, fetch_roles(table, roles))
     all_equal = log.start_time is not None and log.start_time[0] == log.start_time[-1]
     return replace(log, start_time=None) if all_equal else log
 

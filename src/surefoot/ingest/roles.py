@@ -1,5 +1,6 @@
 """Which columns play which roles, from what the user named and what the table calls them."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,13 +9,14 @@ from itertools import combinations, count, takewhile
 import numpy as np
 
 from surefoot.core.arrays import Ints
-from surefoot.core.validation import SurefootError
+from surefoot.core.validation import SurefootError, require
 from surefoot.data.schema import ARM_COLUMN, Roles
-from surefoot.ingest.parsing.cells import Cells
+from surefoot.ingest.parsing.cells import Cells, number_in
 from surefoot.ingest.sources.table import SourceTable, Use, fold, listing
 
 MAX_STATE_COLUMNS = 2_000
 LAST_ROWS = ("ended", "cut-off", "by-date")
+MISSING_REWARDS = ("error", "zero", "model")
 
 _MEANINGS = {
     "episode": "whose rows belong together; give --one-step instead if each row stands alone",
@@ -23,7 +25,12 @@ _MEANINGS = {
     "action": "what was decided",
     "reward": "what followed, as a number of which more is better",
 }
-_SENSIBLE_PAIRS = {("state", "time"), ("state", "next_state"), ("action", "terminal"), ("reward", "terminal")}
+_SENSIBLE_PAIRS = {
+    *(("state", role) for role in ("time", "next_state", "group", "cost")),
+    *((role, "terminal") for role in ("action", "reward")),
+    *((role, "cost") for role in ("action", "reward", "terminal")),
+    *((role, "group") for role in ("episode", "time")),
+}
 # With rewards on the next row, a row's reward and flag are known when its action is chosen.
 _KNOWN_IN_TIME = {("state", "reward"), ("state", "terminal")}
 
@@ -33,8 +40,11 @@ _USES = {
     "episode": Use.TEXT,
     "time": Use.TIME,
     "terminal": Use.NUMBER,
+    "truncated": Use.NUMBER,
     "propensity": Use.NUMBER,
     "gathered": Use.EITHER,
+    "group": Use.TEXT,
+    "cost": Use.NUMBER,
 }
 
 
@@ -45,6 +55,7 @@ def as_names(given: str | Sequence[str] | None) -> tuple[str, ...]:
 def settle_roles(table: SourceTable, asked: Roles) -> Roles:
     """`asked`, in which an empty role was left out, with such roles filled from the table's own names."""
     _refuse_contradictions(asked)
+    asked = replace(asked, propensity=_column_or_probability(table, asked.propensity))
     named = {table.find(name, option(role)): role for role, name in _columns(asked)}
 
     def own(name: str, *even_if_named_as: str) -> str | None:
@@ -65,12 +76,33 @@ def settle_roles(table: SourceTable, asked: Roles) -> Roles:
         episode=asked.episode or (None if asked.one_trajectory else own("episode", "state")),
         time=asked.time or own("time", "state") or own("step", "state"),
         terminal=None if asked.one_step else asked.terminal or own("terminal", "action", "reward"),
+        truncated=None if asked.one_step else asked.truncated or own("truncated"),
         gathered=asked.gathered or own(ARM_COLUMN),
         next_state=None if asked.one_step else asked.next_state or (following if follows else None),
     )
+    if roles.truncated and not (roles.episode or roles.next_state):  # the flags alone mark off episodes
+        roles = replace(roles, one_trajectory=True)
     _refuse_missing(table, roles)
     _refuse_double_use(table, roles)
-    return roles
+    labelled = {table.find(name, "--categorical") for name in asked.categorical}
+    categorical = tuple(name for name in (*roles.state, roles.action) if table.find(name) in labelled)
+    if roles.levels and roles.action in categorical:
+        raise SurefootError(
+            f"--levels is for an amount, but --categorical says that {roles.action} is not one"
+        )
+    return replace(roles, categorical=categorical)
+
+
+def _column_or_probability(table: SourceTable, given: str | float | None) -> str | float | None:
+    """On the command line a number comes as text, and may be a fraction such as 1/3."""
+    if given is None or table.has(str(given)):
+        return None if given is None else str(given)
+    fraction = re.fullmatch(r"(\d+)/([1-9]\d*)", text := str(given))
+    number = int(fraction[1]) / int(fraction[2]) if fraction else number_in(text)
+    if number is None or not text:
+        return text
+    require(0 < number <= 1, "propensity", "a column, or a probability above 0 and at most 1", given)
+    return number
 
 
 def option(role: str) -> str:
@@ -78,18 +110,8 @@ def option(role: str) -> str:
 
 
 def _columns(roles: Roles) -> list[tuple[str, str]]:
-    order = (
-        "state",
-        "action",
-        "reward",
-        "episode",
-        "time",
-        "terminal",
-        "propensity",
-        "next_state",
-        "gathered",
-    )
-    return [(role, str(name)) for role in order for name in as_names(getattr(roles, role) or None)]
+    order = ("state", *_single_roles(roles), "next_state")
+    return [(role, str(name)) for role in order for name in as_names(getattr(roles, role))]
 
 
 def _refuse_contradictions(asked: Roles) -> None:
@@ -103,6 +125,10 @@ def _refuse_contradictions(asked: Roles) -> None:
             raise SurefootError(f"{option(first)} and {option(second)} contradict each other; give only one")
     if asked.last_row not in (None, *LAST_ROWS):
         raise SurefootError(f'--last-row must be one of {listing(LAST_ROWS)}, not "{asked.last_row}"')
+    if asked.missing_reward not in MISSING_REWARDS:
+        raise SurefootError(
+            f'--missing-reward must be one of {listing(MISSING_REWARDS)}, not "{asked.missing_reward}"'
+        )
     if len(asked.state) > MAX_STATE_COLUMNS:
         raise SurefootError(
             f"--state names {len(asked.state):,} columns, and the limit is {MAX_STATE_COLUMNS:,}. "
@@ -188,12 +214,18 @@ class RoleCells:
     terminal: Cells | None = None
     propensity: Cells | None = None
     gathered: Cells | None = None
+    truncated: Cells | None = None
+    group: Cells | None = None
+    cost: Cells | None = None
 
     @classmethod
     def of(cls, roles: Roles, columns: Sequence[Cells]) -> "RoleCells":
         """From the columns in the order of `wanted_columns`."""
-        single = [role for role in _USES if getattr(roles, role)]
-        several, width = tuple(columns[len(single) :]), len(roles.state)
+        single, width = _single_roles(roles), len(roles.state)
+        several = tuple(
+            replace(cells, worded=True) if name in roles.categorical else cells
+            for cells, name in zip(columns[len(single) :], roles.state * 2)
+        )
         return cls(several[:width], several[width:], **dict(zip(single, columns)))
 
     @property
@@ -210,8 +242,14 @@ class RoleCells:
 
 
 def wanted_columns(roles: Roles) -> list[tuple[str, Use]]:
-    single = [(name, use) for role, use in _USES.items() if (name := getattr(roles, role))]
-    return single + [(name, Use.EITHER) for name in roles.state + as_names(roles.next_state)]
+    single = [(getattr(roles, role), _USES[role]) for role in _single_roles(roles)]
+    uses = [Use.TEXT if name in roles.categorical else Use.EITHER for name in roles.state]
+    return [*single, *zip(roles.state + as_names(roles.next_state), uses * 2)]
+
+
+def _single_roles(roles: Roles) -> list[str]:
+    """Those that one column plays."""
+    return [role for role in _USES if (name := getattr(roles, role)) and not isinstance(name, float)]
 
 
 def fetch_roles(table: SourceTable, roles: Roles) -> RoleCells:

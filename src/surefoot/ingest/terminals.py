@@ -27,17 +27,17 @@ def flags_of(terminal: Cells) -> Bools:
     return raised
 
 
-def ended_by_flags(terminal: Cells, flags: Bools, offsets: Ints, *, reward_on_next_row: bool) -> Bools:
+def flagged_episodes(terminal: Cells, offsets: Ints, event: str, *, reward_on_next_row: bool) -> Bools:
     """With rewards on the next row, the flag may be on the last decision or on the row that closes it."""
-    last = offsets[1:] - 1
+    flags, last = flags_of(terminal), offsets[1:] - 1
     closing = np.maximum(last - 1, offsets[:-1]) if reward_on_next_row else last
     early = flags.copy()
     early[last] = early[closing] = False
     if early.any():
         row = terminal.first(early)
         raise SurefootError(
-            f"{terminal.where(row, row + 1)}: the episode goes on after {terminal.name} says that it ended. "
-            "Flag only an episode's last row, and give each new episode an id of its own"
+            f"{terminal.where(row, row + 1)}: the episode goes on after {terminal.name} says that it "
+            f"{event}. Flag only an episode's last row, and give each new episode an id of its own"
         )
     return flags[last] | flags[closing]
 

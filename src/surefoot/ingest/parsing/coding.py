@@ -119,22 +119,29 @@ def same(left: Floats, right: Floats) -> NDArray[np.bool_]:
     return (left == right) | ((left != left) & (right != right))
 
 
-def code_actions(cells: Cells, table_name: str) -> tuple[tuple[Label, ...], Ints]:
-    """The distinct actions in sorted order, and the place of each row's among them."""
+def code_actions(
+    cells: Cells, table_name: str, labelled: bool
+) -> tuple[tuple[Label, ...], Ints, Floats | None]:
+    """The distinct actions in sorted order, and the place of each row's among them.
+
+    Amounts that are too many to list come back as they are, with no actions until their levels are chosen.
+    """
     column = column_for(cells.name, [cells])
     values = code(cells, column)
     cells.refuse(values != values, advice="Every row needs an action; give doing nothing a name such as none")
     distinct, action = rank(values)
+    if len(distinct) > MAX_ACTIONS and column.labels is None and not labelled:
+        return (), action, values.astype(np.float64)
     refuse_many_actions(table_name, cells.name, len(distinct))
-    return tuple(_as_written(distinct.astype(np.float64), column).tolist()), action
+    return tuple(_as_written(distinct.astype(np.float64), column).tolist()), action, None
 
 
 def refuse_many_actions(table_name: str, column: str, actions: int) -> None:
     if actions > MAX_ACTIONS:
         raise SurefootError(
-            f"{table_name}: {column} has {actions:,} different actions, and the limit is {MAX_ACTIONS:,}. "
-            "If it is a dose, a price or another amount, round it to a few levels in a new column and give "
-            "that as --action"
+            f"{table_name}: {column} has {actions:,} different labels, and the limit is {MAX_ACTIONS:,} "
+            "actions. Group them into fewer; or, if it is a dose, a price or another amount, give it as "
+            "plain numbers and leave it out of --categorical"
         )
 
 

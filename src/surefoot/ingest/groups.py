@@ -1,0 +1,30 @@
+"""Which episodes are not independent of each other."""
+
+import numpy as np
+
+from surefoot.core.arrays import Hashes, Ints
+from surefoot.core.notes import Counted
+from surefoot.ingest.ordering import ids_of
+from surefoot.ingest.parsing.cells import Cells
+
+MAX_MOVERS = 0.25
+"""Some pupils change school. If more episodes than this change group, the column is something else."""
+
+
+def groups_of(group: Cells, offsets: Ints, ids: Hashes | None, assumptions: list[str]) -> Hashes:
+    """The key of each episode's group, which is that of its first row. Single decisions go with their id."""
+    keys = ids_of(group, "group").key_at(np.arange(len(group)))
+    owner = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    firsts = offsets[:-1]
+    if ids is not None and len(ids) == len(keys):
+        _, firsts, owner = np.unique(ids, return_index=True, return_inverse=True)
+    own = keys[firsts][owner]
+    if movers := np.count_nonzero(np.bincount(owner, keys != own)):
+        group.refuse(
+            (keys != own) & (movers > MAX_MOVERS * len(firsts)),
+            "differs from the episode's first row",
+            "--group names what whole episodes share, such as a school or a clinic",
+        )
+        template = "{#} episodes change their " + group.name + ", and count with the first that they had."
+        assumptions.append(Counted(template, movers))
+    return own[offsets[:-1]]
