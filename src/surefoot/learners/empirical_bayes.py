@@ -5,7 +5,9 @@ In units of its state's noise, a pair's sample mean is y = Q + noise/√n, under
     Q = μ_s + √ρ_s·(β_s·x + ε),   ε ~ N(0, 1).
 
 x is the pair's log-frequency. Each state draws its own ρ (how much the choice matters there) and β (how
-well the logger knew it) from two distributions that are fitted to all states at once.
+well the behaviour policy knew it) from two distributions that are fitted to all states at once.
+
+`benchmarks/discrete/ablation.py` switches off each of the constants below in turn.
 """
 
 import math
@@ -14,28 +16,27 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefoot.core.arrays import Floats, safe_divide
-from surefoot.learners.induction import StepSolution, best_pairs
+from surefoot.learners.induction import StepSolution, best_pairs, following
 from surefoot.mdp.bellman import backup
 from surefoot.mdp.empirical import EmpiricalModel
 
 RHO = np.geomspace(0.005, 200, 7)
+"""From a choice that 200 rows could barely tell apart to one that a single row settles."""
 BETA = np.array([0, 0.4, 1.2, 3.0])
-BETA_PRIOR = np.array([0.1, 0.2, 0.3, 0.4])
-# How many states' worth of evidence the starting distributions of ρ and β count for.
-RHO_WEIGHT, BETA_WEIGHT = 3.0, 10.0
-EM_STEPS = 50
-# Rows' worth of the log's variance in a state's, and of the state's and the log's in a pair's. A few
-# rows that missed a rare disaster look both good and steady, so their own variance counts for little.
-LOG_IN_STATE, STATE_IN_PAIR, LOG_IN_PAIR = 20.0, 22.0, 3.5
-
-# Posterior deviations taken off when choosing, and off the value handed back. The second adds up
-# along an episode, so it is smaller.
+"""From a behaviour policy that knows nothing to one whose favourite is nearly always the best."""
+EM_STEPS = 20
+"""They start from even distributions of ρ and β, which count for one state."""
+POOLED_ROWS = 20.0
+"""How many rows the log's variance counts for in a state's, and the state's in a pair's. A few rows that
+missed a rare disaster look both good and steady, so their own variance counts for little."""
 CHOICE_CAUTION, VALUE_CAUTION = 0.55, 0.2
+"""Posterior deviations taken off when choosing, and off the value handed back, which adds up over steps."""
 RARE_CAUTION, RARE_SHARE = 1.0, 0.045
 """More deviations off an action that is logged that rarely: the log could never prove a gain from it."""
-FIRST_REFITS, REFIT_SPACING = 8, 1.4
 STEADY_REWARD = 40.0
 """A step's reward is spared shrinking if its noise is this many times less than the whole target's."""
+REFIT_SPACING = 1.4
+"""A posterior costs many backups, so it is fitted at backups 1, 2, 3, 5, 7, 10 and so on."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,11 @@ class Posterior:
     def mean(self, model: EmpiricalModel, q: Floats) -> Floats:
         prior = model.by_state(self.anchor * q)[model.state]
         return self.trust * q + (1 - self.trust) * prior + self.shift
+
+    def dv_dq(self, model: EmpiricalModel, policy: Floats) -> Floats:
+        """The weight of each pair's sample mean in Σ_a π(a|s)·mean(s, a)."""
+        borrowed = model.by_state(policy * (1 - self.trust))[model.state]
+        return policy * self.trust + borrowed * self.anchor
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,13 +77,9 @@ class Noise:
         spread = (squares.sum() + between) / max(n.sum() - model.seen.sum(), 1)
         least = max(1e-12 * np.abs(q).max(), 1e-100) ** 2
         overall = max((squares.sum() + spread) / ((n - 1).sum() + 1), least)
-        state = ((model.by_state(squares) + LOG_IN_STATE * overall) / (model.by_state(n - 1) + LOG_IN_STATE))[
-            model.state
-        ]
-        pair = (squares + STATE_IN_PAIR * state + LOG_IN_PAIR * overall) / (
-            n - 1 + STATE_IN_PAIR + LOG_IN_PAIR
-        )
-        return cls(overall, state, pair)
+        state = (model.by_state(squares) + POOLED_ROWS * overall) / (model.by_state(n - 1) + POOLED_ROWS)
+        state = state[model.state]
+        return cls(overall, state, (squares + POOLED_ROWS * state) / (n - 1 + POOLED_ROWS))
 
 
 def fit_posterior(model: EmpiricalModel, q: Floats, noise: Noise, x: Floats, known: Floats) -> Posterior:
@@ -116,49 +118,56 @@ def _beliefs(likelihood: Floats) -> Floats:
     """P(β, ρ | a state's rows), as (β, ρ, states), with the two distributions fitted by EM."""
     states = likelihood.shape[2]
     flat = likelihood.reshape(-1, states)
-    rho_prior = np.full(len(RHO), 1 / len(RHO))
-    prior = np.outer(BETA_PRIOR, rho_prior)
+    prior = np.full((len(BETA), len(RHO)), 1 / len(flat))
     for _ in range(EM_STEPS):
         found = prior * (flat @ (1 / (prior.ravel() @ flat))).reshape(prior.shape)
-        beta = (found.sum(axis=1) + BETA_WEIGHT * BETA_PRIOR) / (states + BETA_WEIGHT)
-        prior = np.outer(beta, (found.sum(axis=0) + RHO_WEIGHT * rho_prior) / (states + RHO_WEIGHT))
+        found = (found + 1 / len(flat)) / (states + 1)
+        prior = np.outer(found.sum(axis=1), found.sum(axis=0))
     return prior[..., None] * likelihood / (prior.ravel() @ flat)
 
 
-class EmpiricalBayesLCB:
-    """Fitting the posterior costs many backups, so it is refitted ever more rarely as the values settle."""
+class PosteriorQ:
+    """Q's posterior, for one backup after another. It is refitted ever more rarely as the values settle."""
 
     def __init__(self) -> None:
         self._model: EmpiricalModel | None = None
         self._posterior: Posterior
 
-    def __call__(self, model: EmpiricalModel, next_values: Floats, gamma: float, step: int) -> StepSolution:
+    def __call__(self, model: EmpiricalModel, next_values: Floats, gamma: float) -> tuple[Floats, Posterior]:
+        """The posterior's mean, and the posterior."""
         q = backup(model, next_values, gamma).q
         if model.pairs == 0:
-            return StepSolution(q, np.full(model.states, np.nan), q)
+            self.share = q
+            return q, Posterior(q, q, q, q)
         if model is not self._model:
             self._model, self._calls, self._next_refit = model, 0, 0.0
-            share = smoothed_shares(model)
-            self._preference, self._step_reward = np.log(share), step_reward(model)
-            self._caution = CHOICE_CAUTION + RARE_CAUTION / (1 + (share / RARE_SHARE) ** 4)
+            self.share, self._step_reward = smoothed_shares(model), step_reward(model)
         self._calls += 1
-        if self._calls <= FIRST_REFITS or self._calls >= self._next_refit:
+        if self._calls >= self._next_refit:
             self._next_refit = self._calls * REFIT_SPACING
             noise = Noise.of(model, q, model.target_variance(next_values, gamma))
             reward, reward_noise = self._step_reward
             known = reward / (1 + STEADY_REWARD * reward_noise / noise.overall)
-            self._posterior = fit_posterior(model, q, noise, self._preference, known)
-        posterior = self._posterior
-        mean = posterior.mean(model, q)
-        policy = best_pairs(model, mean - self._caution * posterior.deviation)
-        values = model.by_state(policy * (mean - VALUE_CAUTION * posterior.deviation))
-        trust = model.by_state(policy * posterior.trust)[model.state]
-        dv_dq = trust * policy + (1 - trust) * posterior.anchor
-        return StepSolution(policy, np.where(model.seen, values, np.nan), dv_dq)
+            self._posterior = fit_posterior(model, q, noise, np.log(self.share), known)
+        return self._posterior.mean(model, q), self._posterior
+
+
+class EmpiricalBayesLCB:
+    """Choose by the posterior mean of Q, less a part of its deviation."""
+
+    def __init__(self) -> None:
+        self._posterior_q = PosteriorQ()
+
+    def __call__(self, model: EmpiricalModel, next_values: Floats, gamma: float, step: int) -> StepSolution:
+        mean, posterior = self._posterior_q(model, next_values, gamma)
+        caution = CHOICE_CAUTION + RARE_CAUTION / (1 + (self._posterior_q.share / RARE_SHARE) ** 4)
+        policy = best_pairs(model, mean - caution * posterior.deviation)
+        values = following(model, policy, mean - VALUE_CAUTION * posterior.deviation).values
+        return StepSolution(policy, values, posterior.dv_dq(model, policy))
 
 
 def smoothed_shares(model: EmpiricalModel) -> Floats:
-    """The logger's policy under a Dirichlet prior fitted to the counts: flat if they look like chance."""
+    """The behaviour policy under a Dirichlet prior fitted to the counts: flat if they look like chance."""
     pairs = np.unique(model.visits, return_counts=True)
     states = np.unique(model.by_state(model.visits), return_counts=True)
 

@@ -1,16 +1,22 @@
 """The learners that count: each runs backward induction on the empirical model, with a backup of its own."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import get_args
 
-from surefoot.core.task import Task
+import numpy as np
+
+from surefoot.core.arrays import Floats
+from surefoot.core.task import Task, TimeStructure
 from surefoot.core.validation import is_whole, require, require_one_of
+from surefoot.data.counting import count_transitions
 from surefoot.data.log import Dataset
 from surefoot.learners.empirical_bayes import EmpiricalBayesLCB
-from surefoot.learners.induction import BackupOperator, as_table, backward_induction, models_of
+from surefoot.learners.induction import BackupOperator, backward_induction, step_solutions
 from surefoot.learners.interface import Learned
 from surefoot.learners.pevi import PEVI, Bonus, plug_in
+from surefoot.learners.policy_table import as_table
 from surefoot.learners.spibb import SPIBB
+from surefoot.mdp.empirical import EmpiricalModel
 from surefoot.policy import PolicyMetadata
 
 
@@ -36,13 +42,9 @@ class PEVILearner:
 
     def fit(self, data: Dataset, task: Task, metadata: PolicyMetadata) -> Learned:
         models, timing = models_of(data, task.timing), task.timing
-        rule = PEVI(task.ranges, self.delta, self.bonus)
-        policies, values = data.run(backward_induction, models, timing, rule)
-        if len(policies) < (timing.horizon or 1):  # the bound must be for the one rule that is kept
-            kept = replace(rule, policy=policies[0])
-            values = backward_induction(models, replace(timing, deadline=True), kept)[1]
+        policies, lower = data.run(_lower_values, models, timing, PEVI(task.ranges, self.delta, self.bonus))
         policy = as_table(data, timing, models, policies, metadata)
-        return Learned(policy, {"lower_bound": data.stats.start_value(values)})
+        return Learned(policy, {"lower_bound": data.stats.start_value(lower[0])})
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,20 @@ class SPIBBLearner:
 
     def fit(self, data: Dataset, task: Task, metadata: PolicyMetadata) -> Learned:
         return Learned(_solve(data, task, metadata, SPIBB(self.min_count)).policy)
+
+
+def models_of(log: Dataset, timing: TimeStructure) -> list[EmpiricalModel]:
+    """A model for each phase, in which no backup can use a forbidden action."""
+    return [EmpiricalModel.of(counts.only(log.allowed)) for counts in count_transitions(log, timing)]
+
+
+def _lower_values(
+    models: list[EmpiricalModel], timing: TimeStructure, rule: PEVI
+) -> tuple[list[Floats], Floats]:
+    """Each step's policy, and V̲ as (H + 1, S) with a last row of zeros; or as (1, S) with no deadline."""
+    solutions = [(step.policy, step.values[:-1]) for step in step_solutions(models, timing, rule)]
+    policies, values = zip(*reversed(solutions))
+    return list(policies), np.array([*values, *[0 * values[0]] * timing.deadline])
 
 
 def _solve(data: Dataset, task: Task, metadata: PolicyMetadata, rule: BackupOperator) -> Learned:

@@ -18,7 +18,7 @@ from surefoot.core.arrays import (
     safe_divide,
 )
 from surefoot.core.reducers import Sums
-from surefoot.mdp.model import Model
+from surefoot.mdp.model import Model, pair_keys
 
 
 def empirical_kernel(count: csr_array, n: Floats) -> csr_array:
@@ -50,7 +50,7 @@ class Counts:
     def of(
         cls, shape: tuple[int, int], state: Ints, action: Ints, reward: Floats, next_state: Ints
     ) -> "Counts":
-        keys = cls.key_of(shape[0], state.astype(np.int64, copy=False) * shape[1] + action, next_state)
+        keys = cls.key_of(shape[0], pair_keys(state, action, shape[1]), next_state)
         return cls._from(shape, Sums.of(keys, reward, reward**2))
 
     @staticmethod
@@ -137,6 +137,11 @@ class EmpiricalModel(Model):
         )
 
     @cached_property
+    def keys(self) -> Ints:
+        """s·A + a of each pair."""
+        return pair_keys(self.state, self.action, self.actions)
+
+    @cached_property
     def seen(self) -> Bools:
         """Whether each state has any pair."""
         return np.diff(self.first_pair) > 0
@@ -164,9 +169,7 @@ class EmpiricalModel(Model):
 
     def find(self, state: Ints, action: Ints) -> Ints:
         """The number of each (state, action) pair, or -1 if it was never seen."""
-        return index_of(
-            self.state * self.actions + self.action, state.astype(np.int64) * self.actions + action
-        )
+        return index_of(self.keys, pair_keys(state, action, self.actions))
 
     def target_variance(self, next_values: Floats, gamma: float) -> Floats:
         """The variance of r + γV(s') over each pair's rows."""

@@ -16,11 +16,16 @@ LEAK = 1e-12
 """A row that is this close to 1 differs from it only by rounding."""
 
 
+def pair_keys(state: Ints, action: Ints, actions: int) -> Ints:
+    """s·A + a, the number of a pair among all S·A. `np.divmod` by A undoes it."""
+    return state.astype(np.int64, copy=False) * actions + action
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """State s owns pairs `first_pair[s]` to `first_pair[s + 1]`, and may own none.
 
-    `transitions` is (pairs, states). What a row lacks of 1 is the chance that the episode ends.
+    `transitions` is (pairs, states). What a row lacks of 1 is the probability that the episode ends.
     """
 
     first_pair: Ints
@@ -53,7 +58,7 @@ class Model:
 
     @cached_property
     def row_sums(self) -> Floats:
-        """The chance that the episode goes on after each pair."""
+        """The probability that the episode goes on after each pair."""
         return self.transitions @ np.ones(self.states)
 
     @property
@@ -62,7 +67,7 @@ class Model:
 
     @cached_property
     def going_on(self) -> tuple[float, float]:
-        """The least and greatest chance of going on. It is 0 from a state with no pairs."""
+        """The least and greatest probability of going on. It is 0 from a state with no pairs."""
         least = self.row_sums.min() if np.diff(self.first_pair).all() else 0.0
         return float(least), float(self.row_sums.max(initial=0.0))
 
