@@ -159,7 +159,7 @@ def test_many_one_row_episodes():
 
 def test_an_endless_log_needs_a_discount_or_a_horizon():
     log = log_of([[("s", "A", 1)] * 5] * 10, terminal=False)
-    with pytest.raises(SurefootError, match=r"no episode ends.*--gamma.*--horizon"):
+    with pytest.raises(SurefootError, match=r"no episode ends.*gamma.*horizon"):
         surefoot.fit(log)
     assert values(log, horizon=3) == approx((3, 3))
 

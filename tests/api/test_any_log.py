@@ -33,7 +33,7 @@ def test_any_log(episodes, copies, endings, forbid, options):
     try:
         result = surefoot.fit(surefoot.read(columns, forbidden={"x": ["B"]} if forbid else None), **options)
     except surefoot.SurefootError as error:
-        assert "--horizon" in str(error) or "forbid" in str(error)
+        assert "horizon" in error.options or "forbid" in str(error)
         return
     claims = json.loads(json.dumps(result.to_dict(), allow_nan=False))
     for interval in filter(None, (claims["logged"], claims["policy"], claims["gain"])):

@@ -175,8 +175,8 @@ def test_bad_requests():
     table = WORLD.draw(LOGGER, 100, 0)
     measured = table | {"state": np.random.default_rng(0).random(len(table["state"]))}
     for log, options, message in [
-        (table, {"budget": 0}, "--budget must be a whole number"),
-        (table, {"aim": "win"}, "--aim must be one of"),
+        (table, {"budget": 0}, "budget must be a whole number"),
+        (table, {"aim": "win"}, "aim must be one of"),
         (measured, {}, "states must recur"),
         (WORLD.draw(LOGGER, 3, 0), {}, "needs at least 4, but it has 3"),
         (wet_chicken().draw(wet_chicken().uniform, 1, 0, 500), {"gamma": 0.9}, "not grouped into episodes"),

@@ -123,14 +123,14 @@ def test_ordinary_files(file, contents, text):
 @pytest.mark.parametrize("encoding", ["latin-1", "utf-16"])
 def test_other_encodings_are_asked_for(file, encoding):
     path = file(CLEAN, encoding=encoding)
-    with pytest.raises(SurefootError, match=f"--encoding {encoding}"):
+    with pytest.raises(SurefootError, match="encoding"):
         read(path)
     assert read(path, encoding=encoding).actions == ("B", "é")
 
 
 def test_workbooks(workbook, file, contents):
     path = workbook(notes=[["Read", "me"]], visits=[[], ["Visits"], HEADER, ROWS[0], [], ROWS[1]])
-    with pytest.raises(SurefootError, match="has the sheets notes, visits; choose one with --sheet"):
+    with pytest.raises(SurefootError, match="has the sheets notes, visits; choose one with `sheet`"):
         read(path)
     assert (
         contents(read(path, sheet="visits")) == contents(read(path, sheet=2)) == contents(read(file(CLEAN)))
@@ -148,7 +148,7 @@ def test_workbooks(workbook, file, contents):
 )
 def test_a_doubtful_mark_is_asked_about(file, row, point, comma):
     path = file(row[1].join(["state", "action", "reward"]) + " / " + row)
-    with pytest.raises(SurefootError, match=r"row 2: reward .1.234. may be a decimal .* --decimal"):
+    with pytest.raises(SurefootError, match=r"row 2: reward .1.234. may be a decimal .* decimal="):
         read(path, one_step=True)
     assert [read(path, one_step=True, decimal=mark).reward[0] for mark in ".,"] == [point, comma]
 
@@ -248,7 +248,7 @@ def test_dates(times):
 
 def test_day_and_month_are_never_guessed():
     times = ["01/01/1970", "01/02/1970 00:01"]
-    with pytest.raises(SurefootError, match=r"row 1: .* may have the day or the month first.* --date-format"):
+    with pytest.raises(SurefootError, match=r"row 1: .* may have the day or the month first.* date_format="):
         starts(times)
     assert starts(times, date_format="%m/%d/%Y") == [0, 86460]
 

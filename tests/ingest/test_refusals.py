@@ -1,7 +1,5 @@
 """Bad input gets a message that names the file, the row, the column and the way out."""
 
-import re
-
 import numpy as np
 import pytest
 
@@ -78,16 +76,16 @@ GOOD = f"{HEAD} / 1,0,x,A,1"
     ],
 )
 def test_message(file, text, options, message):
-    with pytest.raises(SurefootError, match=re.escape(message)):
+    with pytest.raises(SurefootError) as caught:
         read(file(text), **options)
+    assert message in caught.value.for_command
 
 
 @pytest.mark.parametrize(
     "role", ["episode", "time", "state", "action", "reward", "terminal", "propensity", "next_state"]
 )
 def test_a_misspelt_column_gets_the_nearest_name(role):
-    option = role.replace("_", "-")
-    with pytest.raises(SurefootError, match=f'no column "patinet" for --{option}. Did you mean "patient"'):
+    with pytest.raises(SurefootError, match=f'no column "patinet" for `{role}`. Did you mean "patient"'):
         read({"patient": [1], "state": [1], "action": [1], "reward": [1]}, **{role: "patinet"})
 
 

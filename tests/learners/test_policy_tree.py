@@ -81,5 +81,5 @@ def test_the_command_prints_rules_and_sql(tmp_path, capsys):
     app(["rules", str(path), "--sql"], result_action="return_value")
     assert capsys.readouterr().out == policy.sql() + "\n"
     surefoot.fit(log).policy.save(path)
-    with pytest.raises(surefoot.SurefootError, match="--method tree"):
+    with pytest.raises(surefoot.SurefootError, match="is not a tree"):
         app(["rules", str(path)], result_action="return_value")

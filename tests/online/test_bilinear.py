@@ -92,8 +92,8 @@ def run(hypotheses=None, env=None, **options):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: run(kind="W"), "--kind must be"),
-        (lambda: run(batch=0), "--batch must be"),
+        (lambda: run(kind="W"), "kind must be"),
+        (lambda: run(batch=0), "batch must be"),
         (lambda: run(return_range=(0, 0.5)), "rewards summed to 1"),
         (lambda: run(env="FrozenLake-v1", kind="generative"), "expected a Simulator"),
         (lambda: run(env=random_model(0, 3, 2, 1)), "cut off after 1"),

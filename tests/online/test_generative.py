@@ -68,7 +68,7 @@ def test_a_tie_costs_about_the_fixed_number():
     [
         ("FrozenLake-v1", {}, "expected a Simulator or an MDP"),
         (coins(0.5), {"horizon": None}, "below 1 where there is no horizon"),
-        (coins(0.5), {"epsilon": 0}, "--epsilon must be"),
+        (coins(0.5), {"epsilon": 0}, "epsilon must be"),
         (coins(0.5, 0.5), {"epsilon": 1e-3, "max_samples": 1000}, "max_samples is 1,000"),
         (Simulator(1, 1, lambda s, a, rng: (a + 2.0, s)), {}, "reward must be from 0 to 1"),
         (Simulator(1, 1, lambda s, a, rng: (a, s + 1)), {}, "next state must be from -1 to 0"),

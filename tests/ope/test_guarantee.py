@@ -199,8 +199,8 @@ def test_the_worst_continuation_is_the_worst_of_all_ways_to_end(gamma, steps, go
 
 def test_a_declared_range_must_hold_the_log():
     log = log_of([[("s", "A", 2), ("s", "A", 2)]] * 40)
-    with pytest.raises(surefoot.SurefootError, match=r"reward of 2 is outside --reward-range \[0, 1\]"):
+    with pytest.raises(surefoot.SurefootError, match=r"reward of 2 is outside `reward_range` \[0, 1\]"):
         surefoot.fit(log, reward_range=(0, 1))
-    with pytest.raises(surefoot.SurefootError, match=r"return of 4 is outside --return-range \[0, 3\]"):
+    with pytest.raises(surefoot.SurefootError, match=r"return of 4 is outside `return_range` \[0, 3\]"):
         surefoot.fit(log, return_range=(0, 3))
     assert 3.5 < surefoot.fit(log, return_range=(3, 4)).judgement.guarantee.value < 4

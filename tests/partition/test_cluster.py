@@ -60,7 +60,7 @@ def test_bad_input_is_explained(cluster, folder, tmp_path):
     with pytest.raises(SurefootError, match=r'0.parquet, row 8: reward "inf" is not a number'):
         surefoot.read(save_in_files(table, tmp_path / "bad"), cluster=cluster.client)
     table[:10].to_csv(tmp_path / "log.csv")
-    with pytest.raises(SurefootError, match="--cluster reads Parquet files"):
+    with pytest.raises(SurefootError, match="`cluster` reads Parquet files"):
         surefoot.read(tmp_path / "log.csv", cluster=cluster.client)
 
 

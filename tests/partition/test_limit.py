@@ -131,8 +131,8 @@ def test_errors_name_the_row_and_counts_add_up(tmp_path):
     [
         ({"adaptive": True}, "depend on earlier ones needs all"),
         ({"state": "level"}, "real-valued column level needs all"),
-        ({"memory_limit": "plenty"}, "--memory-limit must be a size such as 2GB"),
-        ({"memory_limit": 2}, "--memory-limit must be a size such as 2GB"),
+        ({"memory_limit": "plenty"}, "memory_limit must be a size such as 2GB"),
+        ({"memory_limit": 2}, "memory_limit must be a size such as 2GB"),
     ],
 )
 def test_what_cannot_be_divided_is_refused(options, message, tmp_path):

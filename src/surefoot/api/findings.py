@@ -71,8 +71,7 @@ def findings_of(case: Case, changes: Changes, verdict: str) -> dict[str, Any]:
         "listed": _listed_changes(case, changes),
         "coverage": asdict(overlap_of(log)) | _common_actions(case),
         "plan": None if verdict == "certified" or not isinstance(log, Log) else _plan(case),
-        # The reader's warnings quote the cell that they are about.
-        "withheld": [warning for warning in log.warnings if '"' in warning],
+        "withheld": [str(note) for note in log.notes if note.quotes_data],
         "data_hash": case.data_hash(),
         "python": case.python(),
         "version": version("surefoot"),

@@ -41,7 +41,7 @@ def main(arguments: list[str] | None = None) -> int:
     except MemoryError:
         return _fail("out of memory. Name fewer columns in --state, group the actions, or use fewer episodes")
     except SurefootError as error:
-        return _fail(str(error))
+        return _fail(error.for_command)
     except RuntimeError as error:
         if str(error) != "Query interrupted":  # as DuckDB reports Ctrl-C
             raise

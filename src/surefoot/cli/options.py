@@ -44,14 +44,21 @@ COLUMNS = group(
     Option("action", str, "What was done."),
     Option("reward", str, "What followed; more is better."),
     Option("terminal", str, "Flags the row that ends an episode. An episode with no flag was cut off."),
-    Option("propensity", str, "The chance that the logged action had of being chosen."),
+    Option("truncated", str, "Flags the row on which an episode was cut off."),
+    Option("propensity", str, "The probability that the logged action had: a column, or one number."),
     Option("next_state", str, "The state after the row, one column for each of --state.", several=True),
     Option("gathered", str, "Marks the episodes gathered to a plan from collect; surefoot_arm unless given."),
+    Option("group", str, "What several episodes share, such as a school, so that they are not independent."),
+    Option("cost", str, "A second quantity that adds up over an episode, such as money spent."),
+    Option("categorical", str, "State columns, or the action, whose numbers are labels.", several=True),
+    Option("levels", str, "The amounts that may be advised, such as 0,5,10.", several=True),
     Option("one_step", bool, "Each row stands alone."),
     Option("one_trajectory", bool, "All rows are one long run."),
     Option("reward_on_next_row", bool, "Each reward is written on the row after its action."),
     Option("last_row", Literal["ended", "cut-off", "by-date"], "How episodes stop, with no terminal column."),
-    Option("missing_reward", Literal["error", "zero"], "What to do with blank and infinite rewards."),
+    Option(
+        "missing_reward", Literal["error", "zero", "model"], "What to do with blank and infinite rewards."
+    ),
     Option("forbidden", str, "A table of states and the actions ruled out there.", is_path=True),
     Option("adaptive", bool, "Whatever made the log learned from earlier episodes."),
 )

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.core.arrays import TERMINATED, Bools, Floats, Hashes, Ints
+from surefoot.core.notes import Note, assumptions_in, warnings_in
 from surefoot.core.parallel import in_threads
 from surefoot.core.reducers import Sums, add_up
 from surefoot.data.hashing import HashSplit, Purpose, stream_order
@@ -58,8 +59,8 @@ class Dataset(ABC):
     forbidden: Forbidden | None = None
     sources: tuple[Path, ...] = ()
     """Every file that was read, so that no output overwrites one."""
-    assumptions: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
+    """What reading assumed, and what it warns of."""
 
     def __repr__(self) -> str:
         sizes = f"{self.episodes:,} episodes, {self.rows:,} rows, {len(self.states):,} states"
@@ -90,6 +91,17 @@ class Dataset(ABC):
     def run(self, work: Callable[..., Result], *arguments: Any) -> Result:
         """One job that needs no rows, done where the parts are."""
         return work(*arguments)
+
+    def noted(self, *notes: Note) -> Self:
+        return replace(self, notes=(*self.notes, *notes)) if notes else self
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        return tuple(assumptions_in(self.notes))
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(warnings_in(self.notes))
 
     @property
     def header(self) -> dict[str, Any]:

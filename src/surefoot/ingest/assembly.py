@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from surefoot.core.arrays import TERMINATED, UNKNOWN_NEXT, Bools, Floats, Ints, distinct
+from surefoot.core.notes import Note
 from surefoot.core.validation import SurefootError
 from surefoot.data.amounts import FEW_AMOUNTS
 from surefoot.data.log import Log
@@ -57,7 +58,7 @@ def _meaning(text: str) -> float | None:
     return flag if flag is not None and (flag in (0, 1) or math.isnan(flag)) else None
 
 
-def code_transitions(layout: Layout, roles: Roles, warnings: list[str]) -> tuple[States, Ints, Ints]:
+def code_transitions(layout: Layout, roles: Roles, notes: list[Note]) -> tuple[States, Ints, Ints]:
     """The distinct states, and the state and next state of every decision."""
     last = layout.offsets[1:] - 1
     seen = [cells.take(layout.decisions) for cells in layout.cells.state]
@@ -65,7 +66,7 @@ def code_transitions(layout: Layout, roles: Roles, warnings: list[str]) -> tuple
     parts = list(zip(seen, reached)) if len(going_on) else [(cells,) for cells in seen]
     columns = tuple(column_for(part[0].name, part) for part in parts)
     for cells, column in zip(seen, columns):
-        warnings += label_warnings(cells, column.labels, cells.name in roles.categorical)
+        notes += label_warnings(cells, column.labels, cells.name in roles.categorical)
         refuse_ids(cells, column.labels)
     coded = [
         np.concatenate([code(cells, column) for cells in part]) if len(going_on) else code(part[0], column)
@@ -112,22 +113,22 @@ def _refuse_broken_chain(layout: Layout, columns: tuple[Column, ...], inner: Int
 
 def assemble(table: SourceTable, roles: Roles, cells: RoleCells) -> Log:
     layout = lay_out(table, roles, cells)
-    cells, warnings, assumptions = layout.cells, list(layout.warnings), list(layout.assumptions)
-    states, state, next_state = code_transitions(layout, roles, warnings)
+    cells, notes = layout.cells, list(layout.notes)
+    states, state, next_state = code_transitions(layout, roles, notes)
     taken, labelled = cells.action.take(layout.decisions), roles.action in roles.categorical
     actions, action, unrounded = code_actions(taken, table.name, labelled)
     words = [label for label in actions if isinstance(label, str)]
     if words and roles.levels:
         taken.numbers(kind="a number, as --levels needs")
-    warnings += label_warnings(taken, words, labelled)
-    reward, reward_missing = rewards_of(cells.reward.take(layout.outcomes), roles.missing_reward, warnings)
+    notes += label_warnings(taken, words, labelled)
+    reward, reward_missing = rewards_of(cells.reward.take(layout.outcomes), roles.missing_reward, notes)
     real_valued = not actions or (
         len(actions) > FEW_AMOUNTS and isinstance(actions[0], float) and not labelled
     )
     probabilities = _propensities(layout, roles, state, action, real_valued)
     arm = groups = cost = None
     if cells.group is not None:
-        groups = groups_of(cells.group.take(layout.decisions), layout.offsets, layout.keys, assumptions)
+        groups = groups_of(cells.group.take(layout.decisions), layout.offsets, layout.keys, notes)
     if cells.cost is not None:
         cost = costs_of(cells.cost.take(layout.decisions if roles.cost == roles.action else layout.outcomes))
     if cells.gathered is not None:
@@ -158,8 +159,7 @@ def assemble(table: SourceTable, roles: Roles, cells: RoleCells) -> Log:
         dated=layout.starts is not None and layout.starts.dtype.kind == "M",
         shared_ids=roles.one_step and layout.keys is not None and len(distinct(layout.keys)) < len(state),
         sources=table.sources,
-        assumptions=tuple(assumptions),
-        warnings=tuple(warnings),
+        notes=tuple(notes),
     )
     return _in_time_order(log, layout) if layout.lone_rows and not numbered else log
 

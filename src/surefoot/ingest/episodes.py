@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.core.arrays import Bools, Hashes, Ints, distinct
-from surefoot.core.notes import Counted
+from surefoot.core.notes import Note
 from surefoot.core.validation import SurefootError
 from surefoot.data.schema import Roles
 from surefoot.ingest import ordering
@@ -39,8 +39,7 @@ class Layout:
     """Whether every row is an episode. Such rows are still in the table's order."""
     id_order: Ints | None = None
     bare_transitions: bool = False
-    assumptions: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
 
 def lay_out(table: SourceTable, roles: Roles, cells: RoleCells) -> Layout:
@@ -53,7 +52,7 @@ def lay_out(table: SourceTable, roles: Roles, cells: RoleCells) -> Layout:
         offsets: Ints = np.arange(rows + 1)
         ended, assumed = _ends(table, roles, cells, None, offsets)
         return Layout(
-            cells, offsets, ended, starts=times, lone_rows=True, bare_transitions=True, assumptions=assumed
+            cells, offsets, ended, starts=times, lone_rows=True, bare_transitions=True, notes=assumed
         )
 
     order, offsets = ordering.arrange(np.zeros(rows, dtype=np.int8) if ids is None else ids.order, times)
@@ -69,7 +68,11 @@ def lay_out(table: SourceTable, roles: Roles, cells: RoleCells) -> Layout:
         offsets = ordering.offsets_of(endings.opens_after_flags(flags, closes))
     ended, assumed = _ends(table, roles, cells, times, offsets)
     if times is None and not cells.next_state and len(ended) < rows:
-        assumed += ("With no time column, each episode's rows happened in the table's order.",)
+        assumed += (
+            Note.assumption(
+                "table-order", "With no time column, each episode's rows happened in the table's order."
+            ),
+        )
     firsts = offsets[:-1]
     unsorted = firsts if order is None else order[firsts]
     layout = Layout(
@@ -80,7 +83,7 @@ def lay_out(table: SourceTable, roles: Roles, cells: RoleCells) -> Layout:
         names=None if ids is None else ids.name_at(unsorted),
         starts=None if times is None else times[firsts],
         first_step=None if times is None or ids is None else ordering.first_step_of(times, offsets),
-        assumptions=assumed,
+        notes=assumed,
     )
     return _without_closing_rows(table, layout) if roles.reward_on_next_row else layout
 
@@ -97,13 +100,13 @@ def _one_step(cells: RoleCells, ids: ordering.Ids | None, times: NDArray[Any] | 
         keys=ids.key_at(np.arange(rows)),
         names=ids.name_at(np.arange(rows)),
         id_order=ids.order,
-        assumptions=(assumed,) if repeated else (),
+        notes=(Note.assumption("shared-ids", assumed),) if repeated else (),
     )
 
 
 def _ends(
     table: SourceTable, roles: Roles, cells: RoleCells, times: NDArray[Any] | None, offsets: Ints
-) -> tuple[Bools, tuple[str, ...]]:
+) -> tuple[Bools, tuple[Note, ...]]:
     """Whether each episode ended, and what was assumed to say so."""
     if cells.truncated is None:
         return _ends_by_terminal(table, roles, cells, times, offsets)
@@ -112,7 +115,9 @@ def _ends(
     )
     if cells.terminal is None and not (cells.next_state or roles.last_row or roles.one_trajectory):
         return ~cut_off, (
-            f"Each episode ends at its last row, unless {roles.truncated} says that it was cut off.",
+            Note.assumption(
+                "last-row", f"Each episode ends at its last row, unless {roles.truncated} flags it."
+            ),
         )
     ended, assumed = _ends_by_terminal(table, roles, cells, times, offsets)
     # A flag such as `done` is raised on every cut-off row too. One that is not marks true ends alone.
@@ -123,7 +128,7 @@ def _ends(
 
 def _ends_by_terminal(
     table: SourceTable, roles: Roles, cells: RoleCells, times: NDArray[Any] | None, offsets: Ints
-) -> tuple[Bools, tuple[str, ...]]:
+) -> tuple[Bools, tuple[Note, ...]]:
     if cells.terminal is not None:
         if roles.last_row:
             raise SurefootError(
@@ -134,7 +139,8 @@ def _ends_by_terminal(
         ), ()
     if cells.next_state and roles.last_row is None:
         ended = np.all([column.take(offsets[1:] - 1).blank() for column in cells.next_state], axis=0)
-        return ended, ("With no terminal column, an episode ends only where its next state is blank.",)
+        said = "With no terminal column, an episode ends only where its next state is blank."
+        return ended, (Note.assumption("blank-next-state", said),)
     if roles.one_trajectory and roles.last_row is None:
         return np.zeros(len(offsets) - 1, dtype=np.bool_), ()
     ended, assumed = endings.ended_without_flags(
@@ -150,7 +156,9 @@ def _without_closing_rows(table: SourceTable, layout: Layout) -> Layout:
     if not kept.any():
         raise SurefootError(f"{table.name}: --reward-on-next-row needs episodes of two rows or more")
     decisions = np.delete(np.arange(layout.offsets[-1]), layout.offsets[1:] - 1)
-    left_out = Counted("{#} one-row episodes have no reward, and are left out.", np.count_nonzero(~kept))
+    left_out = Note.warning(
+        "one-row-episodes", "{#} one-row episodes have no reward, and are left out.", np.count_nonzero(~kept)
+    )
     return replace(
         layout,
         offsets=np.concatenate([[0], np.cumsum(lengths[kept])]),
@@ -160,7 +168,7 @@ def _without_closing_rows(table: SourceTable, layout: Layout) -> Layout:
         starts=None if layout.starts is None else layout.starts[kept],
         decisions=decisions,
         outcomes=decisions + 1,
-        warnings=() if kept.all() else (left_out,),
+        notes=layout.notes + (() if kept.all() else (left_out,)),
     )
 
 

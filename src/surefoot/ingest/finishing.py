@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from surefoot.core.arrays import distinct
+from surefoot.core.notes import Note
 from surefoot.core.validation import SurefootError
 from surefoot.data.amounts import choose_levels, needs_levels, with_levels
 from surefoot.data.log import Dataset, Log
@@ -20,13 +21,13 @@ def _with_amounts_rounded(log: Dataset) -> Dataset:
         return log
     rounded = with_levels(log, roles.levels or choose_levels(log.sample.logged_amounts()))
     levels = rounded.actions
-    assumed = [
+    said = (
         f"{roles.action} is an amount, and counts as the nearest of {len(levels)} levels from {levels[0]} to "
         f"{levels[-1]}. If its numbers are codes, pass --categorical {roles.action}."
-    ]
+    )
     if roles.propensity is not None:
-        assumed.append("The propensities are those of single amounts and not of levels, so were not used.")
-    return replace(rounded, assumptions=(*log.assumptions, *assumed))
+        said += " The propensities are those of single amounts and not of levels, so they were not used."
+    return rounded.noted(Note.assumption("levels", said))
 
 
 def _with_placeholders(log: Dataset) -> Dataset:

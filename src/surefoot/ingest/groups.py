@@ -3,7 +3,7 @@
 import numpy as np
 
 from surefoot.core.arrays import Hashes, Ints
-from surefoot.core.notes import Counted
+from surefoot.core.notes import Note
 from surefoot.ingest.ordering import ids_of
 from surefoot.ingest.parsing.cells import Cells
 
@@ -11,7 +11,7 @@ MAX_MOVERS = 0.25
 """Some pupils change school. If more episodes than this change group, the column is something else."""
 
 
-def groups_of(group: Cells, offsets: Ints, ids: Hashes | None, assumptions: list[str]) -> Hashes:
+def groups_of(group: Cells, offsets: Ints, ids: Hashes | None, notes: list[Note]) -> Hashes:
     """The key of each episode's group, which is that of its first row. Single decisions go with their id."""
     keys = ids_of(group, "group").key_at(np.arange(len(group)))
     owner = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
@@ -26,5 +26,5 @@ def groups_of(group: Cells, offsets: Ints, ids: Hashes | None, assumptions: list
             "--group names what whole episodes share, such as a school or a clinic",
         )
         template = "{#} episodes change their " + group.name + ", and count with the first that they had."
-        assumptions.append(Counted(template, movers))
+        notes.append(Note.assumption("changed-group", template, movers))
     return own[offsets[:-1]]

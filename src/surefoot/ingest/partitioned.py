@@ -77,7 +77,7 @@ def _why_whole(top: Slice, roles: Roles, ordered: bool) -> str | None:
     if not (roles.episode or roles.one_step):
         return "a log with no episodes"
     if roles.last_row == "by-date":
-        return "--last-row by-date"
+        return "--last-row=by-date"
     top = replace(top, rows=min(top.rows, TOP_ROWS), files=top.files[:1])
     for cells in top.fetch([(name, Use.EITHER) for name in roles.state]):
         fractions = cells.values[cells.values % 1 > 0] if cells.values.dtype.kind == "f" else ()
@@ -153,9 +153,7 @@ def _outline_of(hand: _Partition) -> _Outline | None:
 
 def _merged(one: _Outline, other: _Outline) -> _Outline:
     first, second = one.header, other.header
-    header: dict[str, Any] = first | {
-        name: merge_notes(first[name] + second[name]) for name in ("assumptions", "warnings")
-    }
+    header: dict[str, Any] = first | {"notes": merge_notes(first["notes"] + second["notes"])}
     header["states"] = _all_states(first["states"], second["states"])
     header["actions"] = _all_actions(first["name"], first["roles"], first["actions"], second["actions"])
     header["shared_ids"] |= second["shared_ids"]

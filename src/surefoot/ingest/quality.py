@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from surefoot.core.arrays import Bools, Floats, Ints, splitmix64
-from surefoot.core.notes import Counted
+from surefoot.core.notes import Note
 from surefoot.core.reducers import Sums
 from surefoot.core.validation import SurefootError
 from surefoot.data.log import Dataset, Log
@@ -33,27 +33,31 @@ def refuse_too_many_pairs(log: Dataset) -> None:
         )
 
 
-def quality_warnings(log: Dataset) -> list[str]:
+def quality_warnings(log: Dataset) -> list[Note]:
     sample = log.sample
     found = [*_ids_as_state(sample, log.rows), _outcome_on_every_row(sample)]
     return [warning for warning in (*found, _copied_rows(log)) if warning]
 
 
-def _ids_as_state(log: Log, rows: int) -> list[str]:
+def _ids_as_state(log: Log, rows: int) -> list[Note]:
     """For each state column of labels or serial numbers that starts every episode with another value."""
     if log.episodes < FEW_EPISODES:
         return []
     starts = np.sort(log.states.values[log.starts[:SAMPLED_EPISODES]], axis=0)
     serial = (starts == np.floor(starts)).all(axis=0) & (starts[-1] <= starts[0] + 2 * rows)
     return [
-        f"State column {column.name} looks like an id, as episode after episode starts with another value. "
-        "Nothing can be learned from an id: leave it out of --state."
+        Note.warning(
+            "id-as-state",
+            f"State column {column.name} looks like an id, as episode after episode starts with another "
+            "value. Nothing can be learned from an id: leave it out of --state.",
+            subject=column.name,
+        )
         for column, suspect in zip(log.states.columns, serial & (starts[1:] != starts[:-1]).all(axis=0))
         if suspect
     ]
 
 
-def _outcome_on_every_row(log: Log) -> str | None:
+def _outcome_on_every_row(log: Log) -> Note | None:
     firsts = log.reward[log.offsets[:-1]]
     longer = firsts[log.lengths > 1]
     if (
@@ -62,22 +66,26 @@ def _outcome_on_every_row(log: Log) -> str | None:
         or (log.reward != np.repeat(firsts, log.lengths)).any()
     ):
         return None
-    return (
+    return Note.warning(
+        "outcome-on-every-row",
         f"{log.roles.reward} never changes within an episode, and every row's counts. If it is the episode's "
-        "outcome, keep it on the last row alone, with 0 on the others."
+        "outcome, keep it on the last row alone, with 0 on the others.",
+        withdraws_claim=True,
     )
 
 
-def _copied_rows(log: Dataset) -> str | None:
+def _copied_rows(log: Dataset) -> Note | None:
     """With no ids, only the counts can show that a join or a glob took every row twice."""
     if log.roles.episode or log.episodes < log.rows:
         return None
     copies = log.total(_first_kinds).n[:COUNTED_KINDS].astype(np.int64)
     if len(copies) < FEW_KINDS or (times := np.gcd.reduce(copies)) == 1:
         return None
-    return (
+    return Note.warning(
+        "copies",
         f"Every row occurs a multiple of {times:,} times. If rows were duplicated, remove the copies: they "
-        "pass for fresh evidence, and make every claim too sure."
+        "pass for fresh evidence, and make every claim too sure.",
+        withdraws_claim=True,
     )
 
 
@@ -90,7 +98,7 @@ def _first_kinds(log: Log) -> Sums:
     return Sums(kinds.keys[:COUNTED_KINDS], kinds.n[:COUNTED_KINDS])
 
 
-def label_warnings(cells: Cells, labels: Sequence[str] | None, declared: bool) -> list[str]:
+def label_warnings(cells: Cells, labels: Sequence[str] | None, declared: bool) -> list[Note]:
     """What is odd about a column that was read as `labels`. Labels are never merged on a guess."""
     if not labels or cells.labels is None:
         return []
@@ -102,37 +110,38 @@ def refuse_ids(cells: Cells, labels: Sequence[str] | None) -> None:
     count = len(labels or ())
     if count > MAX_LABELS or (count > 1_000 and count > 0.9 * len(cells)):
         raise SurefootError(
-            _spoilt_numbers(cells)
+            str(_spoilt_numbers(cells) or "")
             or f"{cells.where(0)}: {cells.name} has {count:,} different labels in {len(cells):,} rows. "
             "Nothing can be learned from an id, a date or free text: leave it out of --state, "
             f"or group it into at most {MAX_LABELS:,} labels that recur"
         )
 
 
-def _spoilt_numbers(cells: Cells) -> str | None:
+def _spoilt_numbers(cells: Cells) -> Note | None:
     labels = set(cells.labels or ()) - {""}
     words = {label for label in labels if number_in(label) is None}
     if any("," in word for word in words) and fits(cells, ","):
-        advice = 'If these are decimal commas, pass --decimal ",".'
+        advice = 'If these are decimal commas, pass --decimal ","'
     elif 0 < 3 * len(words) < len(labels):
-        advice = "If the value is not known, leave the cell blank."
+        advice = "If the value is not known, leave the cell blank"
     else:
         return None
     fault = "is not a number, so the whole column is read as labels, which have no order"
-    return cells.complaint(cells.among(words), fault, advice)
+    return cells.warning("spoilt-numbers", cells.among(words), fault, advice)
 
 
-def _near_duplicates(cells: Cells, labels: Sequence[str]) -> str | None:
+def _near_duplicates(cells: Cells, labels: Sequence[str]) -> Note | None:
     seen: dict[str, str] = {}
     for label in labels:
         twin = seen.setdefault(unicodedata.normalize("NFKC", label).casefold().rstrip("."), label)
         # Single letters often differ by case on purpose.
         if twin != label and len(label) > 1:
-            return f'{cells.name} has both "{twin}" and "{label}", which count as different.'
+            said = f'{cells.name} has both "{twin}" and "{label}", which count as different.'
+            return Note.warning("near-duplicates", said, subject=cells.name, quotes_data=True)
     return None
 
 
-def rewards_of(cells: Cells, missing_reward: str, warnings: list[str]) -> tuple[Floats, Bools | None]:
+def rewards_of(cells: Cells, missing_reward: str, warnings: list[Note]) -> tuple[Floats, Bools | None]:
     """The rewards, and the rows that are left to a model.
 
     Rows are never dropped for their reward, as that would tilt the log toward some outcomes.
@@ -149,12 +158,16 @@ def rewards_of(cells: Cells, missing_reward: str, warnings: list[str]) -> tuple[
         cells.refuse(
             missing,
             "is not a number",
-            f"{which}, or pass --missing-reward zero to count such rows as 0, "
-            "or --missing-reward model to estimate them from rows like them",
+            f"{which}, or pass --missing-reward=zero to count such rows as 0, "
+            "or --missing-reward=model to estimate them from rows like them",
         )
     if missing_reward == "model":
         return np.where(missing, 0.0, rewards), missing
-    warnings.append(Counted(cells.name + " is missing or infinite on {#} rows, which count as 0.", count))
+    warnings.append(
+        Note.warning(
+            "zeroed-rewards", cells.name + " is missing or infinite on {#} rows, which count as 0.", count
+        )
+    )
     return np.where(missing, 0.0, rewards), None
 
 

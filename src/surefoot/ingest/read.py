@@ -3,15 +3,16 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from numbers import Real
 from typing import Unpack
 
+from surefoot.core.notes import Note
 from surefoot.core.progress import announce
 from surefoot.core.validation import require
 from surefoot.data.log import Dataset
 from surefoot.data.schema import Roles
 from surefoot.ingest.assembly import assemble
 from surefoot.ingest.finishing import finish
+from surefoot.ingest.parsing.cells import number_in
 from surefoot.ingest.parsing.coding import MAX_ACTIONS
 from surefoot.ingest.partitioned import read_partitioned
 from surefoot.ingest.quality import quality_warnings, refuse_too_many_pairs
@@ -130,12 +131,14 @@ def as_log(
 
 
 def _as_levels(given: Sequence[float]) -> tuple[float, ...]:
-    levels = tuple(given) if isinstance(given, Iterable) else ()
-    finite = all(isinstance(level, Real) and math.isfinite(level) for level in levels)
-    require(
-        finite and 0 < len(levels) <= MAX_ACTIONS, "levels", f"a list of 1 to {MAX_ACTIONS:,} numbers", given
-    )
-    return tuple(map(float, levels))
+    """On the command line they come as text."""
+    listed = given if isinstance(given, Iterable) and not isinstance(given, str) else ()
+    levels = [
+        number for level in listed if (number := number_in(str(level))) is not None and math.isfinite(number)
+    ]
+    expected = f"a list of 1 to {MAX_ACTIONS:,} numbers"
+    require(0 < len(levels) <= MAX_ACTIONS and len(levels) == len(given), "levels", expected, given)
+    return tuple(levels)
 
 
 def _read_whole(table: SourceTable, roles: Roles) -> Dataset:
@@ -147,18 +150,20 @@ def _read_whole(table: SourceTable, roles: Roles) -> Dataset:
 def _noted(table: SourceTable, log: Dataset, adaptive: bool) -> Dataset:
     refuse_too_many_pairs(log)
     by_id = adaptive and log.whole().start_time is None and log.roles.episode is not None
-    assumed = (*log.assumptions, *["Episodes took place in the order of their ids."] * by_id)
-    warned = (*_unused_flags(table, log.roles), *log.warnings, *quality_warnings(log))
-    return replace(
-        log, adaptive=adaptive, assumptions=tuple(map(str, assumed)), warnings=tuple(map(str, warned))
-    )
+    log = replace(log, adaptive=adaptive).noted(*_unused_flags(table, log.roles), *quality_warnings(log))
+    return log.noted(*[Note.assumption("id-order", "Episodes took place in the order of their ids.")] * by_id)
 
 
-def _unused_flags(table: SourceTable, roles: Roles) -> list[str]:
+def _unused_flags(table: SourceTable, roles: Roles) -> list[Note]:
     if roles.terminal or roles.one_step or roles.last_row:
         return []
     return [
-        f'Column "{name}" was not used. If it marks the rows that end an episode, pass --terminal {name}.'
+        Note.warning(
+            "unused-flag",
+            f'Column "{name}" was not used. If it marks the rows that end an episode, '
+            f"pass --terminal {name}.",
+            subject=name,
+        )
         for name in ("done", "terminated", "terminals", "is_terminal")
         if table.has(name) and name not in (*roles.state, roles.action, roles.reward)
     ]

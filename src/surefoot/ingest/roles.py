@@ -151,8 +151,8 @@ def _refuse_missing(table: SourceTable, roles: Roles) -> None:
         raise SurefootError(
             f"{table.name}: name the columns for {listing(map(option, missing))}. "
             f"Its columns are: {listing(table.headers)}\n"
-            + "".join(f"  {option(role):<11}{_MEANINGS[role]}\n" for role in guesses + missing)
-            + f"Start from: surefoot fit {file} {' '.join(given + blanks)}"
+            + "\n".join(f"  {option(role):<11}{_MEANINGS[role]}" for role in guesses + missing),
+            command_tip=f"Start from: surefoot fit {file} {' '.join(given + blanks)}",
         )
     if not linked:
         raise SurefootError(

@@ -8,6 +8,7 @@ from typing import Unpack
 import numpy as np
 
 from surefoot.core.arrays import Floats, Ints
+from surefoot.core.notes import Note
 from surefoot.core.validation import SurefootError
 from surefoot.data.log import Dataset
 from surefoot.data.schema import Column, Forbidden, Label, Roles, States
@@ -184,11 +185,15 @@ def with_forbidden(log: Dataset, source: Source, options: FormatOptions) -> Data
 
     warnings = []
     if (matched < 0).any():
-        warnings.append(action.complaint(matched < 0, "is never logged, so this rule changes nothing") + ".")
+        warnings.append(
+            action.warning("unlogged-rule", matched < 0, "is never logged, so this rule changes nothing")
+        )
     for cells, column, values in zip(where, named, rules.recode(tuple(named)).values.T):
         if column.labels is not None and (values < 0).any():
             warnings.append(
-                cells.complaint(values < 0, "is never logged, so this rule matches no logged state") + "."
+                cells.warning(
+                    "unlogged-rule", values < 0, "is never logged, so this rule matches no logged state"
+                )
             )
     kept = np.flatnonzero(matched >= 0)
     forbidden = Forbidden(rules.take(kept), tuple(log.actions[place] for place in matched[kept]))
@@ -201,15 +206,20 @@ def with_forbidden(log: Dataset, source: Source, options: FormatOptions) -> Data
         )
     if broken := int(log.visits.n @ ~allowed.ravel()[log.visits.keys]):
         warnings.append(
-            f"{broken:,} of {log.rows:,} logged rows take a forbidden action. They count toward the logged "
-            "value, and the policy never copies them."
+            Note.warning(
+                "forbidden-rows",
+                "{#} of {#} logged rows take a forbidden action. They count toward the logged "
+                "value, and the policy never copies them.",
+                broken,
+                log.rows,
+            )
         )
     return replace(
         log,
         states=_knowing_labels(log.states, columns),
         forbidden=forbidden,
         sources=log.sources + table.sources,
-        warnings=(*log.warnings, *warnings),
+        notes=(*log.notes, *warnings),
     )
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.core.arrays import Bools, Ints
+from surefoot.core.notes import Note
 from surefoot.core.validation import SurefootError
 from surefoot.ingest.parsing.cells import Cells, number_or_flag_in, spell
 from surefoot.ingest.parsing.dates import in_seconds
@@ -54,23 +55,27 @@ def opens_after_flags(flags: Bools, closes: Bools | None) -> Bools:
 
 def ended_without_flags(
     name: str, last_row: str | None, times: NDArray[Any] | None, offsets: Ints
-) -> tuple[Bools, str]:
+) -> tuple[Bools, Note]:
     """Whether each episode ended, and the assumption that this rests on."""
     episodes = len(offsets) - 1
     if last_row == "cut-off":
-        return np.zeros(episodes, dtype=np.bool_), "Every episode was cut off at its last row, and went on."
+        said = "Every episode was cut off at its last row, and went on."
+        return np.zeros(episodes, dtype=np.bool_), Note.assumption("last-row", said)
     if last_row == "by-date":
         if times is None:
-            raise SurefootError("--last-row by-date needs a time column; name it with --time")
+            raise SurefootError("--last-row=by-date needs a time column; name it with --time")
         ended = _steps_before_the_end(times, offsets) > 0
-        return ended, (
-            f"The {np.count_nonzero(~ended):,} episodes still running on the log's last date were cut off, "
-            "and the others ended at their last row."
+        return ended, Note.assumption(
+            "last-row",
+            "The {#} episodes still running on the log's last date were cut off, "
+            "and the others ended at their last row.",
+            np.count_nonzero(~ended),
         )
     # Numbers are a calendar too, such as 202501, if episodes start at different ones.
     if last_row is None and times is not None and (times.dtype.kind == "M" or np.ptp(times[offsets[:-1]])):
         _refuse_pile_up(name, times, offsets)
-    return np.ones(episodes, dtype=np.bool_), "With no terminal column, each episode ends at its last row."
+    said = "With no terminal column, each episode ends at its last row."
+    return np.ones(episodes, dtype=np.bool_), Note.assumption("last-row", said)
 
 
 def _steps_before_the_end(times: NDArray[Any], offsets: Ints) -> Ints:
@@ -95,6 +100,6 @@ def _refuse_pile_up(name: str, times: NDArray[Any], offsets: Ints) -> None:
         raise PileUpError(
             f"{name}: {piled:,} of {len(before):,} episodes stop at the log's last date, "
             f"{last}, so the export may have cut them off. Name the column "
-            "that marks true ends with --terminal; or pass --last-row by-date if just those were still "
-            "running, --last-row cut-off if all were, or --last-row ended if none was"
+            "that marks true ends with --terminal; or pass --last-row=by-date if just those were still "
+            "running, --last-row=cut-off if all were, or --last-row=ended if none was"
         )

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.core.arrays import Bools, Floats, Ints, factorize
+from surefoot.core.notes import Note
 from surefoot.core.validation import SurefootError
 
 EXACT_INTEGERS = 2**53
@@ -155,6 +156,11 @@ class Cells:
             count > 1
         )
         return f"{self.where(row)}: {self.name} {what}{others}" + (f". {advice}" if advice else "")
+
+    def warning(self, code: str, wrong: Bools, fault: str, advice: str = "") -> Note:
+        return Note.warning(
+            code, self.complaint(wrong, fault, advice) + ".", subject=self.name, quotes_data=True
+        )
 
     def refuse(self, wrong: Bools, fault: str = "stands for a blank", advice: str = "") -> None:
         """Raise if any row is `wrong`, naming the first."""
