@@ -35,7 +35,7 @@ def test_with_a_deadline_they_depend_on_the_step(stages):
 
 def test_the_advantages_interval_covers_and_shows_gains():
     worlds = [envs.random_rewards(seed, gamma=0.9) for seed in range(15)]
-    runs = [intervals(world, world.uniform, 500, seed, 100, "auto") for seed, world in enumerate(worlds)]
+    runs = [intervals(world, world.uniform, 3000, seed, 100, "auto") for seed, world in enumerate(worlds)]
     _, truth, _, low, high = np.concatenate(runs).T
     assert np.mean((low <= truth) & (truth <= high)) > 0.9
     assert np.mean(low > 0) > 0.3

@@ -23,6 +23,8 @@ MAX_VALUES = 10_000_000
 """A policy with a deadline keeps no Q beyond this many steps times pairs. It also limits the draws."""
 DRAWS = 32
 """They give a standard error to about an eighth."""
+KEPT_BITS = 24
+"""Of the largest value, which is single precision."""
 MAX_STEPS, FADED = 100, 0.01
 """With no deadline, errors are followed until a step adds this share of their sum."""
 
@@ -58,7 +60,13 @@ def q_table(
         # The advantage weighs the advised pair by 1 − μ(a|s), so this share gives it the whole.
         variance += safe_divide(inherited * (policy > 0), (1 - model.logged_policy) ** 2)
         table.standard_error[step, place], error = np.sqrt(variance), own + ahead
-    return table
+    return QTable(*_rounded(np.array(table)))
+
+
+def _rounded(values: Floats) -> Floats:
+    """Sums depend in their last bits on how a log is partitioned, and a policy's file should not."""
+    unit = np.ldexp(1.0, np.frexp(np.nanmax(np.abs(values), initial=0))[1] - KEPT_BITS)
+    return np.round(values / unit) * unit + 0.0
 
 
 def _accumulated(chain: csr_array, own: Floats) -> Floats:
