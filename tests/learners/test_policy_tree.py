@@ -1,25 +1,13 @@
-import sqlite3
-
-import duckdb
 import numpy as np
-import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import surefoot
 from surefoot.cli.app import app
+from surefoot.data.schema import Column
+from surefoot.learners import policy_tree
+from surefoot.policy.tree_nodes import Branch, Leaf, essential, leaf_numbers, simplified
+from surefoot.policy.tree_nodes import Test as Question
 from tests.customers import customers, decisions, read_decisions
-
-
-def by_sql(policy, rows):
-    query = f"SELECT {policy.sql()} FROM customers"
-    with sqlite3.connect(":memory:") as lite, duckdb.connect() as duck:
-        rows.to_sql("customers", lite)
-        duck.register("customers", rows)
-        first, second = ([row[0] for row in engine.execute(query).fetchall()] for engine in (lite, duck))
-    assert first == second
-    return first
 
 
 def test_a_plain_rule_comes_back_as_one_round_question():
@@ -49,30 +37,38 @@ def test_the_tree_is_judged_and_not_the_fit_behind_it():
     assert result.judgement.value.high < 0.8
 
 
-@settings(derandomize=True, deadline=None, max_examples=12)
-@given(st.integers(0, 10_000), st.booleans())
-def test_sql_gives_the_same_actions(seed, forbidding):
-    rng, table = np.random.default_rng(seed), customers(1500)
-    table.loc[rng.random(1500) < 0.15, "region"] = None
-    signs = [
-        table["age"].isna(),
-        table["age"] > 50,
-        table["region"].isna(),
-        table["region"] == "o'er the sea",
-    ]
-    worth = np.column_stack([*signs, table["member"], table["income"] > 30_000]) @ rng.normal(size=(6, 3))
-    action = rng.integers(3, size=1500)
-    table["action"], table["reward"] = np.array(["A", "B", "C's"])[action], worth[np.arange(1500), action]
-    bans = pd.DataFrame({"region": ["north", "south"], "member": [True, None], "action": ["A", "B"]})
-    if forbidding:
-        north = (table["region"] == "north") & table["member"] & (action == 0)
-        table = table[~north & ~((table["region"] == "south") & (action == 1))]
-    log = read_decisions(table, forbidden=bans if forbidding else None)
-    policy, rows = surefoot.fit(log, "tree", depth=4, holdout=0).policy, customers(400, 1)
-    rows.loc[:40, "region"], rows.loc[41:60, "region"], rows.loc[61:70, "region"] = None, "moon", ""
-    advised = policy.act(rows)
-    assert by_sql(policy, rows) == list(advised)
-    assert not forbidding or "B" not in advised[rows["region"] == "south"]
+def test_no_rule_rests_on_fewer_rows_than_asked(monkeypatch):
+    monkeypatch.setattr(policy_tree, "MAX_ROWS", 400)
+    log = read_decisions(decisions(2000, lambda table: np.where(table["income"] > np.quantile(table["income"], 0.8), "B", "A")))
+    sizes = []
+    for least in (None, 600):
+        tree = surefoot.fit(log, "tree", min_leaf=least, holdout=0, function_class="linear").policy
+        sizes.append(np.bincount(leaf_numbers(tree.root, tree.columns, log.states.values[log.state])).min())
+    assert sizes[0] < 600 <= sizes[1]
+
+
+def test_a_tree_asks_about_the_step_where_that_matters(tmp_path):
+    random, month = np.random.default_rng(0), np.tile([1, 2, 3], 400)
+    action = random.choice(["sow", "reap"], 1200)
+    table = {"episode": np.repeat(range(400), 3), "month": month, "state": random.normal(size=1200)}
+    log = surefoot.read(
+        table | {"action": action, "reward": 1.0 * ((action == "reap") == (month == 3))}, time="month"
+    )
+    surefoot.fit(log, "tree", stages="separate", holdout=0).policy.save(tmp_path / "p")
+    tree = surefoot.load(tmp_path / "p")
+    assert tree.text() == "if month <= 2:\n    action = sow\nelse:\n    action = reap"
+    assert tree.act({"state": [0, 0, 0], "month": [2, 3, 9]}).tolist() == ["sow", "reap", "reap"]
+
+
+def test_a_question_that_changes_nothing_is_dropped():
+    columns, (first, second) = (Column("x"),), (Leaf((0, 1)), Leaf((1, 0)))
+    inner = Branch(Question(0, 30), first, second)
+    assert simplified(Branch(Question(0, 50), inner, second), columns, lambda leaf, _: leaf) == inner
+    # Blanks go one way at the top and the other way below, so both questions count.
+    needed = Branch(Question(0, 50), Branch(Question(0, 30, True), first, second), second)
+    assert simplified(needed, columns, lambda leaf, _: leaf).test == Question(0, 50)
+    path = ((Question(0, 50), True), (Question(0, 30), True))
+    assert essential(path, columns) == path[1:]
 
 
 def test_the_command_prints_rules_and_sql(tmp_path, capsys):

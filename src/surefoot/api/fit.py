@@ -49,6 +49,7 @@ def fit(
     pessimism: float = 1.0,
     iterations: int | None = None,
     depth: int = 3,
+    min_leaf: int | None = None,
     memory_limit: MemoryLimit | None = None,
     cluster: Cluster = None,
 ) -> Fit:
@@ -74,6 +75,7 @@ def fit(
         pessimism: How many standard errors FQI takes off each value.
         iterations: How many times FQI applies its update; otherwise until the values settle.
         depth: How many questions the tree may ask in a row.
+        min_leaf: The fewest training rows that one of the tree's rules may rest on.
         memory_limit, cluster: As in `read`, for a log that is not yet read.
     """
     settings = Settings(
@@ -87,6 +89,7 @@ def fit(
         pessimism=pessimism,
         iterations=iterations,
         depth=depth,
+        min_leaf=min_leaf,
     )
     require(isinstance(holdout, Real) and 0 <= float(holdout) < 1, "holdout", "from 0 to below 1", holdout)
     log = as_judged(as_log(log, memory_limit, cluster), gamma, horizon)

@@ -59,7 +59,7 @@ COLUMNS = group(
     Option(
         "missing_reward", Literal["error", "zero", "model"], "What to do with blank and infinite rewards."
     ),
-    Option("forbidden", str, "A table of states and the actions ruled out there.", is_path=True),
+    Option("forbidden", str, "A table of the actions ruled out, or a condition in quotes.", is_path=True),
     Option("adaptive", bool, "Whatever made the log learned from earlier episodes."),
 )
 
@@ -119,6 +119,7 @@ LEARNING = group(
     Option("pessimism", float, "For fqi and tree: standard errors taken off each value; 1 unless given."),
     Option("iterations", int, "For fqi and tree: how many updates; until the values settle unless given."),
     Option("depth", int, "For tree: the most questions in a row; 3 unless given."),
+    Option("min_leaf", int, "For tree: the fewest training rows that a rule may rest on."),
 )
 
 PLANNING = group(

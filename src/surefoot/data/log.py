@@ -18,8 +18,9 @@ from surefoot.core.arrays import TERMINATED, Bools, Floats, Hashes, Ints
 from surefoot.core.notes import Note, assumptions_in, warnings_in
 from surefoot.core.parallel import in_threads
 from surefoot.core.reducers import Sums, add_up
+from surefoot.data.forbidden import Forbidden
 from surefoot.data.hashing import HashSplit, Purpose, stream_order
-from surefoot.data.schema import KINDS, TRIAL, USUAL, Forbidden, Label, Roles, States
+from surefoot.data.schema import KINDS, TRIAL, USUAL, Label, Roles, States
 from surefoot.data.statistics import EpisodeStats, RewardSpans
 
 Result = TypeVar("Result")

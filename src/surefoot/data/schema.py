@@ -1,4 +1,4 @@
-"""What describes a log apart from its rows: its roles, states, forbidden actions and experiment arms."""
+"""What describes a log apart from its rows: its roles, states and experiment arms."""
 
 import hashlib
 from collections.abc import Iterable
@@ -7,7 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from surefoot.core.arrays import Bools, Floats, Hashes, Ints, index_of, splitmix64
+from surefoot.core.arrays import Floats, Hashes, Ints, index_of, splitmix64
+from surefoot.data.labels import BLANK_SPELLINGS, fold, normalise, spellings
 
 UNKNOWN_LABEL = -1.0
 FLAG_WORDS = {"0": "false", "1": "true"}
@@ -62,6 +63,28 @@ class Column:
     def places(self) -> dict[str, float]:
         """The value that stands for each label."""
         return {label: float(place) for place, label in enumerate(self.labels or ())}
+
+    @cached_property
+    def spellings(self) -> dict[str, int]:
+        return spellings(self.labels or ())
+
+    def place_of(self, label: str) -> float:
+        """The label itself, or else the first that means the same; NaN for a blank; or UNKNOWN_LABEL."""
+        if label and label in self.places:
+            return self.places[label]
+        folded = fold(normalise(label))
+        return self.spellings.get(folded, np.nan if folded in BLANK_SPELLINGS else UNKNOWN_LABEL)
+
+    def synonyms(self, label: str) -> list[int]:
+        """The places of all the labels that mean the same as `label`."""
+        return self._synonyms.get(self.spellings.get(fold(normalise(label)), -1), [])
+
+    @cached_property
+    def _synonyms(self) -> dict[int, list[int]]:
+        groups: dict[int, list[int]] = {}
+        for place, label in enumerate(self.labels or ()):
+            groups.setdefault(self.spellings[fold(normalise(label))], []).append(place)
+        return groups
 
     def show(self, value: float) -> str:
         if np.isnan(value):
@@ -144,28 +167,10 @@ def _recode(values: Floats, own: Column, wanted: Column) -> Floats:
 
     def convert(text: str) -> float:
         if wanted.labels is not None:
-            return wanted.places.get(text, wanted.places.get(FLAG_WORDS.get(text, ""), UNKNOWN_LABEL))
+            return wanted.place_of(text)
         try:
             return float({word: digit for digit, word in FLAG_WORDS.items()}.get(text, text))
         except ValueError:
             return np.nan
 
     return np.array([np.nan if np.isnan(value) else convert(own.show(value)) for value in distinct])[place]
-
-
-@dataclass(frozen=True, eq=False)
-class Forbidden:
-    """Rule i forbids `actions[i]` in every state that matches `where[i]`. A blank matches anything."""
-
-    where: States
-    actions: tuple[Label, ...]
-
-    def allowed(self, states: States, actions: tuple[Label, ...]) -> Bools:
-        """(states, actions): whether no rule stands against the pair."""
-        allowed = np.ones((len(states), len(actions)), dtype=np.bool_)
-        values = states.recode(self.where.columns).values
-        for pattern, action in zip(self.where.values, self.actions):
-            if action in actions:
-                named = ~np.isnan(pattern)
-                allowed[(values[:, named] == pattern[named]).all(axis=1), actions.index(action)] = False
-        return allowed

@@ -12,12 +12,12 @@ from surefoot.data.log import Dataset
 from surefoot.data.schema import Roles
 from surefoot.ingest.assembly import assemble
 from surefoot.ingest.finishing import finish
+from surefoot.ingest.forbidden_tables import with_forbidden
 from surefoot.ingest.parsing.cells import number_in
 from surefoot.ingest.parsing.coding import MAX_ACTIONS
 from surefoot.ingest.partitioned import read_partitioned
 from surefoot.ingest.quality import quality_warnings, refuse_too_many_pairs
 from surefoot.ingest.roles import as_names, fetch_roles, settle_roles
-from surefoot.ingest.rule_tables import with_forbidden
 from surefoot.ingest.sources.duckdb import DatabaseTable
 from surefoot.ingest.sources.opening import Source, open_table
 from surefoot.ingest.sources.table import FormatOptions, SourceTable
@@ -83,7 +83,8 @@ def read(
             or were cut off only if they reach the log's last date ("by-date").
         first_step: The time of an episode's first row, if time counts steps. Worked out when left out.
         missing_reward: Blank and infinite rewards are an "error", count as "zero", or are left to a "model".
-        forbidden: A table of state columns and the action ruled out there, or `{state: [actions]}`.
+        forbidden: A table of state columns and the action ruled out there, `{state: [actions]}`, or
+            conditions such as "glucose < 70 and dose > 0".
         adaptive: The logger learned from earlier episodes. A column `surefoot_adaptive` says so too.
         memory_limit: Such as "2GB". A file that would pass it is kept on disk, and worked on part by part.
         cluster: A Dask client, or its scheduler's address. Its workers then read and keep Parquet files.

@@ -13,11 +13,15 @@ from surefoot.data.schema import Column
 from surefoot.policy.tree_nodes import Branch, Leaf, Node, Test
 
 MAX_ROWS = 30_000
+"""A tree of a few questions is as well placed by this many rows as by all."""
 MIN_SHARE = 0.01
+"""A rule for fewer of the rows is not worth reading."""
 MIN_GAIN = 0.01
 """A branch must collect this share of the advantage that one action for all would leave."""
 NEARLY_BEST = 0.995
+"""Among thresholds that collect this share of the most, the roundest is taken."""
 MAX_THRESHOLDS = 500
+"""Of a column. Finer ones would be rounded away."""
 
 
 def some_rows(log: Log) -> Ints:
@@ -26,10 +30,15 @@ def some_rows(log: Log) -> Ints:
 
 
 def grow_rules(
-    columns: tuple[Column, ...], values: Floats, advantages: Floats, depth: int, least: int = 1
+    columns: tuple[Column, ...],
+    values: Floats,
+    advantages: Floats,
+    depth: int,
+    least: int = 1,
+    share: float = MIN_SHARE,
 ) -> Node:
-    """`advantages` is (states, actions). No leaf holds fewer than `least` of the states."""
-    least = max(least, math.ceil(MIN_SHARE * len(values)))
+    """`advantages` is (states, actions). No leaf holds fewer than `least` states, or than that `share`."""
+    least = max(least, math.ceil(share * len(values)))
     regret = advantages.max(axis=1).sum() - advantages.sum(axis=0).max()
 
     def grow(values: Floats, advantages: Floats, depth: int) -> tuple[Node, float]:
@@ -56,6 +65,19 @@ def grow_rules(
         return best if best[1] - leaf[1] > MIN_GAIN * regret else leaf
 
     return grow(values, advantages, depth)[0]
+
+
+def with_full_leaves(node: Node, columns: tuple[Column, ...], values: Floats, least: int) -> Node:
+    """Where a side of a branch holds fewer than `least` of the states, the other side takes them."""
+    if isinstance(node, Leaf):
+        return node
+    passed = node.test.passes(columns, values)
+    if min(count := int(passed.sum()), len(values) - count) < least:
+        return with_full_leaves(node.no if count < least else node.yes, columns, values, least)
+    yes, no = (
+        with_full_leaves(side, columns, values[own], least) for side, own in zip(node[1:], (passed, ~passed))
+    )
+    return Branch(node.test, yes, no)
 
 
 class _Cut(NamedTuple):

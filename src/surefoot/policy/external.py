@@ -31,16 +31,12 @@ def table_of_rules(source: Source, log: Dataset) -> PolicyTable:
     """Rules on some of the state columns, and maybe on the step. Every logged case needs one."""
     if isinstance(source, Mapping) and not any(np.ndim(value) for value in source.values()):
         source = _as_table(source, log)
-    rules = read_rule_table(source, log.roles, log.states.columns, log.actions)
-    states = log.states.recode(rules.states.columns)
-    steps = np.zeros(len(rules.states), dtype=np.int64) if rules.step is None else rules.step
-    index = np.full((min(steps.max() + 1, log.stats.longest), len(states)), -1)
-    for rule in range(len(index)):
-        own = np.flatnonzero(steps == rule)
-        index[rule] = np.append(own, -1)[rules.states.take(own).find(states)] if len(own) else -1
+    rules, states = read_rule_table(source, log.roles, log.states, log.actions), log.states
+    stages = range(min(rules.n_stages, log.stats.longest))
+    index = np.array([rules.rule_for(states, np.full(len(states), step), hold_last=True) for step in stages])
     step, state, _, _ = log.cases(len(index))
     if len(lacking := np.flatnonzero(index[step, state] < 0)):
-        when = "" if rules.step is None else f" at step {step[lacking[0]]}"
+        when = "" if rules.n_stages == 1 else f" at step {step[lacking[0]]}"
         raise SurefootError(f"the rules give no action for {states.describe(state[lacking[0]])}{when}")
     # A row of zeros stands for the cases that only a changed policy reaches; they count as unseen.
     table = np.concatenate([rules.probabilities, np.zeros((1, len(log.actions)))])

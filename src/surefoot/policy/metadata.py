@@ -1,21 +1,31 @@
 """What every policy remembers of the log and the question that it came from."""
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from surefoot.core.arrays import Bools
 from surefoot.core.validation import SurefootError
+from surefoot.data.conditions import Condition, Conjunction, Sign
 from surefoot.data.fingerprints import Fingerprints
+from surefoot.data.forbidden import Ban, Forbidden, as_states
 from surefoot.data.hashing import HashSplit
 from surefoot.data.log import Dataset
-from surefoot.data.schema import Column, Forbidden, Label, Roles, States
+from surefoot.data.schema import Column, Label, Roles, States
+from surefoot.ingest.inference_rows import STEP
 
 Header = dict[str, Any]
 Arrays = dict[str, NDArray[Any]]
+
+
+class StepColumn(NamedTuple):
+    name: str
+    first: int
+    """What it holds at the first step."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +60,22 @@ class PolicyMetadata:
             method, log.roles, columns, log.actions, gamma, horizon, log.forbidden, trained_on, log.sources
         )
 
+    @property
+    def step_column(self) -> StepColumn:
+        """Where printed rules and exports take the step from: the log's time, if that counted steps."""
+        roles = self.roles
+        counted = roles.time and roles.first_step is not None
+        return StepColumn(roles.time or STEP, roles.first_step or 0) if counted else StepColumn(STEP, 0)
+
+    @cached_property
+    def bans(self) -> list[list[Conjunction]]:
+        """For each action, the places where it is forbidden, as conditions on the columns' codes."""
+        columns = {column.name: column for column in self.columns}
+        return [
+            [tuple(part.on_codes(columns[part.column]) for part in where) for where in its]
+            for its in (self.forbidden or Forbidden(())).against(self.actions)
+        ]
+
     def allowed(self, states: States) -> Bools | None:
         """(states, actions), or None if nothing is forbidden. A state with no action left is an error."""
         if self.forbidden is None:
@@ -67,19 +93,12 @@ class PolicyMetadata:
             "actions": self.actions,
             "gamma": self.gamma,
             "horizon": self.horizon,
-            "forbidden": None,
+            "forbidden": self.forbidden and self.forbidden.bans,
             "source": None,
             "recipe": self.recipe,
             "verdict": self.verdict,
         }
         arrays: Arrays = {}
-        if self.forbidden:
-            where = self.forbidden.where
-            header["forbidden"] = {
-                "columns": [asdict(column) for column in where.columns],
-                "actions": self.forbidden.actions,
-            }
-            arrays["forbidden"] = where.values
         if marks := self.trained_on:
             header["source"] = f"{marks.source:x}"
             header["held_out"] = marks.held_out and [f"{marks.held_out.salt:x}", f"{marks.held_out.cut:x}"]
@@ -88,27 +107,58 @@ class PolicyMetadata:
 
     @classmethod
     def unpack(cls, header: Header, arrays: Arrays) -> "PolicyMetadata":
-        forbidden = trained_on = None
-        if rules := header["forbidden"]:
-            forbidden = Forbidden(States(_columns(rules), arrays["forbidden"]), tuple(rules["actions"]))
+        trained_on = None
         if header["source"]:
             source, *hash_split = (
                 int(word, 16) % 2**64 for word in (header["source"], *(header["held_out"] or ()))
             )
             by_rows, by_id = arrays["trained_on"].astype(np.uint64).reshape(2, -1)
             trained_on = Fingerprints(by_rows, by_id, source, HashSplit(*hash_split) if hash_split else None)
-        return cls(
+        metadata = cls(
             header["method"],
             Roles(**_tupled(header["roles"])),
             _columns(header),
             tuple(header["actions"]),
             header["gamma"],
             header["horizon"],
-            forbidden,
+            _forbidden(header, arrays),
             trained_on,
             recipe=_record(header.get("recipe")),
             verdict=_record(header.get("verdict")),
         )
+        if metadata.forbidden:  # a condition that does not fit the columns fails here, and not in use
+            blank = States(metadata.columns, np.full((1, len(metadata.columns)), np.nan))
+            metadata.forbidden.allowed(blank, metadata.actions)
+        return metadata
+
+
+def _forbidden(header: Header, arrays: Arrays) -> Forbidden | None:
+    if not (rules := header["forbidden"]):
+        return None
+    if isinstance(rules, list):
+        return Forbidden(tuple(Ban(*map(_conjunction, ban)) for ban in rules))
+    # Format 1 has a row of values for each rule, in which NaN matches anything.
+    actions = as_states(header["roles"]["action"], rules["actions"])
+    return Forbidden(
+        tuple(
+            Ban(_equalities(_columns(rules), where), _equalities(actions.columns, what))
+            for where, what in zip(arrays["forbidden"].tolist(), actions.values.tolist())
+        )
+    )
+
+
+def _conjunction(parts: list[Any]) -> Conjunction:
+    if any(sign not in get_args(Sign) for _, sign, _ in parts):
+        raise ValueError("a condition has no sign")
+    return tuple(Condition(name, sign, tuple(values)) for name, sign, values in parts)
+
+
+def _equalities(columns: tuple[Column, ...], values: list[float]) -> Conjunction:
+    return tuple(
+        Condition(column.name, "=", (repr(value) if column.labels is None else column.show(value),))
+        for column, value in zip(columns, values)
+        if not np.isnan(value)
+    )
 
 
 def _record(found: Any) -> Header | None:

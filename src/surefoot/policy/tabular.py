@@ -1,11 +1,13 @@
 """A policy that looks its states up."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from surefoot.core.arrays import Floats, Ints, index_of, safe_divide
+from surefoot.data.labels import span
 from surefoot.data.schema import States
 from surefoot.policy.base import Advantage, Policy, PolicyTable
 from surefoot.policy.metadata import Arrays, Header, PolicyMetadata
@@ -43,15 +45,38 @@ class TabularPolicy(Policy):
     def n_value_stages(self) -> int:
         return max(self.n_stages, len(self.q_table.q)) if self.q_table else self.n_stages
 
-    def decide(self, states: States, rule: Ints) -> PolicyTable:
+    @cached_property
+    def usual_ranking(self) -> list[int]:
+        """The actions, from the most logged to the least."""
+        logged = np.bincount(self.pairs % len(self.actions), self.visits, len(self.actions))
+        return np.argsort(-logged, kind="stable").tolist()
+
+    @cached_property
+    def spans(self) -> list[tuple[Floats, Floats, Floats]]:
+        """For each column: its known values in order, and the least and the most that count as each."""
+        return [_spans_of(np.unique(column[~np.isnan(column)])) for column in self.states.values.T]
+
+    def find(self, states: States) -> Ints:
+        """The number of each state, or -1. A fraction that has been through float32 is still found."""
         state = self.states.find(states)
+        if len(missed := np.flatnonzero(state < 0)):
+            values = states.values[missed]
+            for column, (known, low, high) in zip(values.T, self.spans):
+                if (low < high).any():
+                    place = np.minimum(np.searchsorted(high, column), len(known) - 1)
+                    np.copyto(column, known[place], where=(low[place] <= column) & (column <= high[place]))
+            state[missed] = self.states.find(States(states.columns, values))
+        return state
+
+    def decide(self, states: States, rule: Ints) -> PolicyTable:
+        state = self.find(states)
         index = np.where(state >= 0, self.policy_table.index[rule, state], NO_RULE)
         if len(new := np.flatnonzero(index == NO_RULE)):
             index[new] = self._usual_action(states.take(new))
         return PolicyTable(index, self.policy_table.table)
 
     def support(self, states: States, action: Ints) -> Ints:
-        place = index_of(self.pairs, self.states.find(states) * len(self.actions) + action)
+        place = index_of(self.pairs, self.find(states) * len(self.actions) + action)
         return np.where(place >= 0, self.visits[place], 0)
 
     def q_values(self, states: States, stage: Ints) -> Floats | None:
@@ -97,14 +122,23 @@ class TabularPolicy(Policy):
 
     def _pairs_in(self, states: States) -> Ints:
         """(states, actions): the place of each pair in `pairs`, or -1."""
-        keys = self.states.find(states)[:, None] * len(self.actions) + np.arange(len(self.actions))
+        keys = self.find(states)[:, None] * len(self.actions) + np.arange(len(self.actions))
         return index_of(self.pairs, keys.ravel()).reshape(keys.shape)
 
     def _usual_action(self, states: States) -> Ints:
-        logged = np.bincount(self.pairs % len(self.actions), self.visits, len(self.actions))
         if (allowed := self.metadata.allowed(states)) is None:
-            return np.full(len(states), logged.argmax())
-        return np.where(allowed, logged, -1).argmax(axis=1)
+            return np.full(len(states), self.usual_ranking[0])
+        return np.array(self.usual_ranking)[allowed[:, self.usual_ranking].argmax(axis=1)]
+
+
+def _spans_of(known: Floats) -> tuple[Floats, Floats, Floats]:
+    """Values so close that their spans meet count only as themselves."""
+    low, high = known.copy(), known.copy()
+    if len(fractions := np.flatnonzero(known != np.floor(known))):
+        low[fractions], high[fractions] = np.array([span(value) for value in known[fractions].tolist()]).T
+    meeting = low[1:] <= high[:-1]
+    crowded = (np.append(meeting, False) | np.append(False, meeting))[: len(known)]
+    return known, np.where(crowded, known, low), np.where(crowded, known, high)
 
 
 def _look_up(table: Floats, stage: Ints, pairs: Ints) -> Floats:

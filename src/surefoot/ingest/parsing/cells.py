@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
@@ -14,11 +13,11 @@ from numpy.typing import NDArray
 from surefoot.core.arrays import Bools, Floats, Ints, factorize
 from surefoot.core.notes import Note
 from surefoot.core.validation import SurefootError
+from surefoot.data.labels import CELL_ERRORS, normalise
 
 EXACT_INTEGERS = 2**53
 """From here on a float cannot tell neighbouring integers apart."""
 
-_CELL_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
 MISSING_WORDS = (
     "NA",
     "N/A",
@@ -31,7 +30,7 @@ MISSING_WORDS = (
     "None",
     "<NA>",
     "\\N",
-    *_CELL_ERRORS,
+    *CELL_ERRORS,
 )
 """How other programs write a missing number. Among words they are words: NA is also Namibia."""
 
@@ -39,7 +38,6 @@ FLAGS = dict.fromkeys(("true", "yes", "t", "y"), 1.0) | dict.fromkeys(("false", 
 
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.ASCII | re.IGNORECASE)
 _LEADING_ZERO = re.compile(r"0\d", re.ASCII)
-_WHOLE_WITH_POINT = re.compile(r"-?\d+\.0", re.ASCII)
 
 
 def number_in(text: str) -> float | None:
@@ -63,8 +61,7 @@ def quantity_in(text: str) -> float | None:
 def spell(value: object) -> str:
     """A cell as text. Typed and written cells come out alike, and a blank is empty."""
     if isinstance(value, str):
-        text = unicodedata.normalize("NFC", value.strip())
-        return text[:-2] if text.endswith(".0") and _WHOLE_WITH_POINT.fullmatch(text) else text
+        return normalise(value)
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     if isinstance(value, float | np.floating):

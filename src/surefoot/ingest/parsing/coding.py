@@ -14,7 +14,6 @@ from surefoot.ingest.parsing.cells import (
     FLAGS,
     Cells,
     number_in,
-    number_or_flag_in,
     quantity_in,
     spell,
 )
@@ -22,7 +21,6 @@ from surefoot.ingest.sources.table import Use
 
 MAX_ACTIONS = 1_000
 BOOLEANS = {"false", "true"}
-_BOOLEAN_FOR: dict[float | None, str] = {0: "false", 1: "true"}
 
 
 def column_for(name: str, parts: Sequence[Cells]) -> Column:
@@ -38,7 +36,7 @@ def own_column(cells: Cells, like: Column) -> Column:
     """A column of the same kind as `like`, which also holds any labels that only `cells` have."""
     if like.labels is None:
         return like
-    unknown = {label for label in cells.as_text()[0] if _place_of(label, like) == UNKNOWN_LABEL}
+    unknown = {label for label in cells.as_text()[0] if like.place_of(label) == UNKNOWN_LABEL}
     return Column(like.name, (*like.labels, *sorted(unknown)))
 
 
@@ -59,7 +57,7 @@ def code(cells: Cells, column: Column) -> NDArray[Any]:
         cells.refuse(np.isinf(numbers), "is not finite", "Leave the cell blank if the value is not known")
         return numbers
     labels, places = cells.as_text()
-    return np.array([_place_of(label, column) for label in labels], dtype=np.float64)[places]
+    return np.array([column.place_of(label) for label in labels], dtype=np.float64)[places]
 
 
 def coded_states(parts: Sequence[Cells], columns: tuple[Column, ...], rows: int) -> States:
@@ -148,8 +146,8 @@ def refuse_many_actions(table_name: str, column: str, actions: int) -> None:
 def match_actions(labels: Sequence[str], actions: Sequence[Label]) -> list[int]:
     """The place in `actions` that each spelling stands for, or -1."""
     if action_use(actions) is Use.TEXT:
-        by_text = {spell(action): place for place, action in enumerate(actions)}
-        return [by_text.get(label, -1) for label in labels]
+        column = Column("", tuple(map(spell, actions)))
+        return [int(np.nan_to_num(column.place_of(label), nan=UNKNOWN_LABEL)) for label in labels]
     by_number: dict[float | None, int] = {float(action): place for place, action in enumerate(actions)}
     return [by_number.get(_number_or_boolean_in(label), -1) for label in labels]
 
@@ -181,10 +179,3 @@ def _is_numeric(cells: Cells) -> bool:
 
 def _number_or_boolean_in(text: str) -> float | None:
     return FLAGS[text.lower()] if text.lower() in BOOLEANS else number_in(text)
-
-
-def _place_of(label: str, column: Column) -> float:
-    places = column.places
-    if label not in places and places.keys() <= BOOLEANS:
-        label = _BOOLEAN_FOR.get(number_or_flag_in(label), label)
-    return places.get(label, UNKNOWN_LABEL) if label else np.nan
