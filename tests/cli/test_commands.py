@@ -27,7 +27,7 @@ def test_a_second_fit_replaces_nothing_unasked(run, fitted):
 
 
 def test_act_adds_two_columns_and_keeps_the_rest(run, fitted):
-    Path("rows.csv").write_text('Note,STATE,step\n"007, a",x,0\n1.50,y,1\n,X,0\n')
+    Path("rows.csv").write_text('Note,STATE,step\n"007, a",x,0\n1.50,y,1\n,z,0\n')
     done = run("act log.policy rows.csv")
     rows = list(csv.reader(io.StringIO(done.out)))
     assert rows[0] == ["Note", "STATE", "step", "recommended_action", "support"]

@@ -39,7 +39,9 @@ def test_the_tree_is_judged_and_not_the_fit_behind_it():
 
 def test_no_rule_rests_on_fewer_rows_than_asked(monkeypatch):
     monkeypatch.setattr(policy_tree, "MAX_ROWS", 400)
-    log = read_decisions(decisions(2000, lambda table: np.where(table["income"] > np.quantile(table["income"], 0.8), "B", "A")))
+    log = read_decisions(
+        decisions(2000, lambda table: np.where(table["income"] > np.quantile(table["income"], 0.8), "B", "A"))
+    )
     sizes = []
     for least in (None, 600):
         tree = surefoot.fit(log, "tree", min_leaf=least, holdout=0, function_class="linear").policy

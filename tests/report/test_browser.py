@@ -56,7 +56,7 @@ def test_it_fits_a_phone_and_a_desk_and_labels_stay_text(report):
     assert len(views) == 3
     for view in views:
         assert (view["outside"], view["active"], view["loaded"]) == ([], 0, 0)
-        assert f"{LABEL}={LABEL}" in view["text"]
+        assert f"set action to {LABEL}" in view["text"]
         assert view["dots"][0] < view["dots"][1]
 
 

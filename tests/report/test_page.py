@@ -6,10 +6,10 @@ import pytest
 
 import surefoot
 from surefoot import SurefootError
-from surefoot.report.html import Axis
+from surefoot.report.charts import Axis
 from tests.tables import bandit
 
-SECTIONS = ["value", "changes", "coverage", "checks", "next", "repeat"]
+SECTIONS = ["finding", "value", "policy", "coverage", "checks", "next", "repeat"]
 
 
 def choices(rows=2000, **columns):
@@ -23,6 +23,13 @@ def choices(rows=2000, **columns):
     return {"state": state.astype(object), "action": action.astype(object), "reward": reward} | columns
 
 
+def two_changes():
+    """The same, but the better action in state y is called C."""
+    table = choices()
+    table["action"][(table["state"] == "y") & (table["action"] == "B")] = "C"
+    return table
+
+
 def fitted(table, **options):
     return surefoot.fit(surefoot.read(table, one_step=True), **options)
 
@@ -33,7 +40,8 @@ def test_the_file_stands_alone_and_tells_the_result_in_order(tmp_path):
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert re.findall(r'<section id="(\w+)"', page) == SECTIONS
     assert page.index("Certified:</span> the policy beats") < page.index("<svg")
-    assert f"at least {result.judgement.guarantee.value:.3f}" in page
+    floor = re.search(r"Guarantee: at least ([\d.]+)", page)[1]
+    assert float(floor) == pytest.approx(result.to_dict()["policy"]["guarantee"], abs=1e-3)
     assert not re.search(r"src=|href=|url\(|@import|<script|<link", page)
     assert len(page) < 50_000
 
@@ -47,19 +55,19 @@ def test_a_notebook_gets_the_same_view_with_styles_of_its_own():
 
 
 def test_each_change_is_worth_what_the_policy_would_lose_without_it():
-    worth = {change["state"]: change["worth"] for change in fitted(choices()).findings["listed"]}
-    for state, truth in {"state=x": 0.25, "state=y": 0.15}.items():
+    worth = {change["state"]: change["worth"] for change in fitted(two_changes()).findings["listed"]}
+    for state, truth in {"state is x": 0.25, "state is y": 0.15}.items():
         assert 0 < worth[state]["low"] < truth < worth[state]["high"]
 
 
 def test_an_action_that_the_policy_drops_is_named():
-    result = fitted(choices())
-    assert result.findings["coverage"]["advised"] == {"A": 0, "B": 1}
-    assert "would it choose action = <b>A</b>" in result._repr_html_()
+    result = fitted(two_changes())
+    assert result.findings["coverage"]["advised"]["A"] == 0
+    assert "would it set action to <b>A</b>" in result._repr_html_()
 
 
 def test_worth_comes_from_the_judging_episodes_alone():
-    result = fitted(choices())
+    result = fitted(two_changes())
     held = result.case.held
     # B now pays nothing extra where it is judged, though it still does where it was learned.
     held = replace(held, reward=np.random.default_rng(1).random(held.rows) / 5)
@@ -69,7 +77,9 @@ def test_worth_comes_from_the_judging_episodes_alone():
 
 def test_a_loss_is_told_as_a_loss():
     result = surefoot.evaluate({"x": "A", "y": "A"}, surefoot.read(choices(), one_step=True))
-    told = re.search(r"lose\s+<b>(\S+)</b>.*?loss: (\S+) to (\S+)\)", result._repr_html_(), re.DOTALL)
+    told = re.search(
+        r"lowers reward by about (\S+) .*?range (\S+) to (\S+)\)", result._repr_html_(), re.DOTALL
+    )
     loss, low, high = map(float, told.groups())
     assert 0 < low < loss < high
     assert loss == pytest.approx(0.3 * (0.25 + 0.15), abs=0.02)
@@ -77,8 +87,8 @@ def test_a_loss_is_told_as_a_loss():
 
 def test_nothing_is_claimed_where_no_episode_judged():
     view = fitted(choices(), holdout=0)._repr_html_()
-    assert "its value is not known" in view
-    assert "cannot be estimated" in view
+    assert "What the policy is worth is not known" in view
+    assert "This part is worth" not in view
     assert "Guarantee:" not in view
 
 
@@ -87,7 +97,7 @@ def test_a_failed_check_is_told_first_and_withholds_the_worth():
     table["reward"][1000:] += 1
     result = fitted(table)
     assert "1 of the 4 checks failed" in result._repr_html_().partition("<section")[0]
-    assert [change["worth"] for change in result.findings["listed"]] == [None, None]
+    assert [change["worth"] for change in result.findings["listed"]] == [None]
     assert "would not mend the failed check" in result._repr_html_()
 
 
@@ -120,7 +130,7 @@ def test_real_valued_states_are_shown_in_groups():
     random = np.random.default_rng(0)
     age, action = random.random(800), random.choice(2, 800, p=[0.7, 0.3])
     log = bandit(action, action * np.sign(age - 0.5), np.where(action, 0.3, 0.7), age)
-    [change] = surefoot.fit(log, function_class="linear").findings["listed"]
+    change = surefoot.fit(log, function_class="linear").findings["listed"][0]
     assert change["state"].startswith("state > 0.")
     assert change["worth"]["low"] < 0.5 < change["worth"]["high"]
 

@@ -1,25 +1,31 @@
 """What a report shows beyond a result's own figures. Nothing here describes only a few people."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.metadata import version
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from surefoot.api.case import Case
 from surefoot.api.collection import plan_collection
-from surefoot.core.arrays import Bools, Ints, factorize, group_sum
+from surefoot.core.arrays import Bools, Floats
 from surefoot.core.progress import announce
 from surefoot.core.validation import SurefootError
-from surefoot.data.log import Dataset, Log
+from surefoot.data.log import Log
 from surefoot.diagnostics.overlap import overlap_of
-from surefoot.explain.changes import Changes, places_of
+from surefoot.explain.changes import RARE, Change, Explanation
+from surefoot.explain.decisions import MAX_NAMED
+from surefoot.explain.profiles import TRIED, Band, bands_of, overlap_histogram
 from surefoot.ope.estimate import Estimate, Interval, difference
 from surefoot.policy import PolicyTable
 from surefoot.report.html import MIN_SHOWN
+from surefoot.report.wording import leading
 
 LISTED = 8
+PROFILED = 2
+"""How many of the leading columns get a picture."""
 
 
 def worth_of(case: Case, undoings: Sequence[tuple[Bools, int]]) -> list[Interval | None]:
@@ -63,14 +69,25 @@ def _taking(policy_table: PolicyTable, where: Bools, action: int) -> PolicyTable
     return PolicyTable(index, np.concatenate([policy_table.table, certain]))
 
 
-def findings_of(case: Case, changes: Changes, verdict: str) -> dict[str, Any]:
+def findings_of(case: Case, result: dict[str, Any]) -> dict[str, Any]:
+    """`result` with more beside it, and with its own parts replaced where they could single somebody out."""
     log = case.context.log
-    return {
+    explanation = Explanation(case.context.practice, case.policy_table, MIN_SHOWN)
+    changes = asdict(explanation.changes)
+    segments = result.get("segments") or []
+    constant = result.get("best_constant")
+    if constant and not explanation.named[log.actions.index(constant["action"])]:
+        constant = constant | {"action": RARE}
+    return result | {
         "log": log.name,
-        "roles": asdict(log.roles),
-        "listed": _listed_changes(case, changes),
-        "coverage": asdict(overlap_of(log)) | _common_actions(case),
-        "plan": None if verdict == "certified" or not isinstance(log, Log) else _plan(case),
+        "changes": changes,
+        "listed": _listed_changes(case, explanation, changes, result["gain"]),
+        "best_constant": constant,
+        "segments": [segment for segment in segments if segment["episodes"] >= MIN_SHOWN],
+        "small_segments": sum(segment["episodes"] < MIN_SHOWN for segment in segments),
+        **_pictures(explanation),
+        "coverage": asdict(overlap_of(log)) | _common_actions(explanation),
+        "plan": None if result["verdict"] == "certified" else _plan(case, explanation),
         "withheld": [str(note) for note in log.notes if note.quotes_data],
         "data_hash": case.data_hash(),
         "python": case.python(),
@@ -78,50 +95,84 @@ def findings_of(case: Case, changes: Changes, verdict: str) -> dict[str, Any]:
     }
 
 
-def _listed_changes(case: Case, changes: Changes) -> list[dict[str, Any]]:
-    log, policy_table = case.context.practice, case.policy_table
-    place, describe = places_of(log, policy_table)
-    shared = _shared(log, lambda sample: place[sample.state])
-    places = {describe(number): number for number in shared}
-    listed = [change for change in changes.largest if change.state in places][:LISTED]
-    undoings = [(place == places[change.state], log.actions.index(change.usual)) for change in listed]
+def _listed_changes(
+    case: Case, explanation: Explanation, changes: dict[str, Any], gain: dict[str, float] | None
+) -> list[dict[str, Any]]:
+    """The leading changes, each with what the policy would lose without it."""
+    listed, actions = leading(changes), case.context.log.actions
+    if gain is None or any(change["usual"] not in actions for change in listed):
+        return [change | {"worth": None} for change in listed]
+    undoings = [
+        (explanation.finding.where(Change(**change))[0], actions.index(change["usual"])) for change in listed
+    ]
     return [
-        asdict(change) | {"worth": worth and asdict(worth)}
-        for change, worth in zip(listed, worth_of(case, undoings))
+        change | {"worth": worth and asdict(worth)} for change, worth in zip(listed, worth_of(case, undoings))
     ]
 
 
-def _common_actions(case: Case) -> dict[str, Any]:
-    """How many rows took each, and for what share of the rows the policy would."""
-    log, policy_table = case.context.log, case.policy_table
-    rule, state, taken, n = log.cases(policy_table.n_stages)
-    rows = group_sum(taken, n, len(log.actions))
-    advised = (
-        group_sum(policy_table.row(rule, state), n, len(policy_table.table)) @ policy_table.table / log.rows
-    )
-    common = sorted(_shared(log, lambda sample: sample.action), key=lambda action: -rows[action])[:LISTED]
+def _pictures(explanation: Explanation) -> dict[str, Any]:
+    """Practice against advice: over all decisions, and along the leading columns.
+
+    Each side is a mean amount, or else the shares of `palette`'s actions and then of all others.
+    """
+    decisions, amounts = explanation.decisions, explanation.decisions.amounts
+    logged, advised = (counts[0] / counts.sum() for counts in explanation.counts(0 * explanation.state, 1))
+    common = [
+        action for action in np.argsort(-(logged + advised), kind="stable") if explanation.named[action]
+    ]
+    palette = sorted(common[:MAX_NAMED]) if amounts is None else []
+
+    def side(shares: Floats) -> float | list[float]:
+        if amounts is not None:
+            return float(shares @ amounts)
+        return [*shares[palette].tolist(), float(np.delete(shares, palette).sum())]
+
+    def drawn(band: Band) -> dict[str, Any]:
+        return {
+            "name": band.name,
+            "share": band.share,
+            "logged": side(band.logged),
+            "advised": side(band.advised),
+        }
+
+    profiles = {
+        decisions.columns[place].name: list(map(drawn, bands_of(decisions, place, MIN_SHOWN)))
+        for place in list(explanation.drivers)[:PROFILED]
+    }
     return {
-        "actions": {str(log.actions[action]): int(rows[action]) for action in common},
-        "advised": {str(log.actions[action]): float(advised[action]) for action in common},
-        "action_count": len(log.actions),
+        "palette": [explanation.log.actions[action] for action in palette],
+        "overall": drawn(Band("All decisions", 1.0, logged, advised)),
+        "profiles": {name: bands for name, bands in profiles.items() if len(bands) > 1},
+        "tried": {"edges": list(TRIED), "shares": overlap_histogram(explanation)},
     }
 
 
-def _plan(case: Case) -> dict[str, Any] | None:
-    """None where `collect` cannot plan: states that never recur, or no episodes."""
-    log = case.context.log.whole()
+def _common_actions(explanation: Explanation) -> dict[str, Any]:
+    """How many rows took each, and for what share of the rows the policy would."""
+    actions = explanation.log.actions
+    [rows], [advised] = explanation.counts(0 * explanation.state, 1)
+    common = sorted(np.flatnonzero(explanation.named), key=lambda action: -rows[action])[:LISTED]
+    return {
+        "actions": {str(actions[action]): int(rows[action]) for action in common},
+        "advised": {str(actions[action]): float(advised[action] / rows.sum()) for action in common},
+        "action_count": len(actions),
+    }
+
+
+def _plan(case: Case, explanation: Explanation) -> dict[str, Any] | None:
+    """None where `collect` cannot plan, or where more of the same episodes would not help."""
+    log, checks = case.context.log, case.context.checks
+    if not isinstance(log, Log) or checks["markov"].failed or checks["drift"].failed:
+        return None
     try:
         plan = plan_collection(log, case.context.settings, certified=False)
     except SurefootError:
         return None
-    shared = set(map(log.states.describe, _shared(log, lambda sample: sample.state)))
+    states = np.flatnonzero(explanation.shared(explanation.log.sample.state, len(log.states)))
+    shared, named = (
+        set(map(log.states.describe, states.tolist())),
+        list(compress(log.actions, explanation.named)),
+    )
     found = plan.to_dict()
-    return found | {"pairs": [pair for pair in found["pairs"] if pair["state"] in shared][:LISTED]}
-
-
-def _shared(log: Dataset, group_of: Callable[[Log], Ints]) -> list[int]:
-    """The groups of rows that have so many different ids in them that they single nobody out."""
-    sample = log.sample
-    ids, owner = np.unique(sample.episode_key, return_inverse=True)
-    meetings = factorize(group_of(sample).astype(np.int64) * len(ids) + owner[sample.episode])[0]
-    return np.flatnonzero(np.bincount(meetings // len(ids)) >= MIN_SHOWN).tolist()
+    pairs = [pair for pair in found["pairs"] if pair["state"] in shared and pair["action"] in named]
+    return found | {"pairs": pairs[:LISTED]}

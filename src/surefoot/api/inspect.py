@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from surefoot.api.roles import columns_by_role
 from surefoot.core.settings import Settings
 from surefoot.data.log import Dataset
 from surefoot.data.splitting import as_judged
@@ -50,6 +51,7 @@ def inspect(
         {
             "episodes": log.episodes,
             "rows": log.rows,
+            "roles": columns_by_role(log.roles),
             "lengths": {
                 "least": int(stats.lengths[0]),
                 "median": stats.median_length,

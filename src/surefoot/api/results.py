@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from surefoot.api.case import Case
+from surefoot.api.roles import columns_by_role
 from surefoot.core.files import PathLike, check_report, replacing
 from surefoot.diagnostics.checks import Check
 from surefoot.explain.changes import Changes
@@ -101,6 +102,7 @@ class Evaluation(Reportable):
             "method": self.method,
             "episodes": self.episodes,
             "rows": self.rows,
+            "roles": columns_by_role(self.case.context.log.roles),
             "logged": asdict(self.logged),
             "policy": {**judged["value"], "guarantee": guarantee["value"]} if judged else None,
             "verdict": self.verdict,
@@ -120,7 +122,7 @@ class Evaluation(Reportable):
     def findings(self) -> dict[str, Any]:
         from surefoot.api.findings import findings_of
 
-        return self.to_dict() | findings_of(self.case, self.changes, self.verdict)
+        return findings_of(self.case, self.to_dict())
 
     @property
     def sources(self) -> tuple[Path, ...]:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from surefoot.diagnostics.overlap import THIN
-from surefoot.report.summary import Result, interval_cells
 from surefoot.report.text import label, number, paragraph, sections, table
+from surefoot.report.wording import Result, columns, interval_cells
 
 SHOWN_PAIRS = 8
 HEADLINES = {
@@ -113,7 +113,9 @@ def inspection_text(found: Result) -> str:
         for name, check in found["checks"].items()
     ]
     others = [paragraph(warning, "Warning: ") for warning in found["warnings"] if warning not in messages]
-    return sections([table(rows), "\n".join(["Checks", *checks]), "\n".join(others)])
+    return sections(
+        [table(rows), paragraph(columns(found["roles"])), "\n".join(["Checks", *checks]), "\n".join(others)]
+    )
 
 
 def improvement_text(result: dict[str, Any]) -> str:

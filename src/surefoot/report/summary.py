@@ -1,101 +1,131 @@
-"""A result on one screen, for someone who knows no reinforcement learning."""
-
-from typing import Any
+"""A result as text, for someone who knows no reinforcement learning. The finding comes first."""
 
 from surefoot.ope.estimators import NAMES
-from surefoot.report.text import label, number, paragraph, sections, table
+from surefoot.report import wording
+from surefoot.report.text import label, number, paragraph, percent, plural, sections, table
+from surefoot.report.wording import Result, confidence_of, interval_cells, scale_of, width_of
 
-Result = dict[str, Any]
-SHOWN_CHANGES = 4
-VERDICTS = {
-    "certified": "CERTIFIED: the policy beats today's practice, by a proof that holds at this sample size.",
-    "likely": "LIKELY: the policy seems to beat today's practice, but there is no proof yet.",
-    "unproven": "UNPROVEN: this log does not show that the policy beats today's practice.",
-    "worse": "WORSE: the policy seems to do worse than today's practice. Do not adopt it.",
-}
+MAX_SEGMENTS = 12
 
 
 def summary_text(result: Result) -> str:
-    rules = result.get("training", {}).get("rules")
-    advice = [_changes(result["changes"]), f"Its rules:\n{rules_text(rules)}" if rules else ""]
-    return sections([VERDICTS[result["verdict"]], _values(result), *advice, _caveats(result)])
+    return sections(
+        [
+            f"{result['verdict'].upper()}: {wording.VERDICTS[result['verdict']]}\n"
+            + paragraph(wording.worth(result)),
+            _finding(result),
+            _values(result),
+            _segments(result),
+            _budgets(result),
+            _policy(result),
+            _caveats(result),
+        ]
+    )
 
 
 def rules_text(rules: str) -> str:
-    return "\n".join("  " + "".join(map(label, line)) for line in rules.split("\n"))
+    return "\n".join("  " + label(line, keep=" ") for line in rules.split("\n"))
 
 
 def ranking_text(ranking: Result) -> str:
     results = ranking["ranking"]
     first, scale = results[0], scale_of(results[0])
-    rows = [["Policy", "Verdict", "Value", "Range", "At least"]]
+    rows = [["Policy", "Verdict", "Value", "Range", wording.bound_word(first).capitalize()]]
     rows.append(["today's practice", "", *interval_cells(first["logged"], scale), ""])
     for result in results:
         value = result["policy"] or {"guarantee": None}
         cells = interval_cells(value, scale) if result["policy"] else ["not judged", ""]
         floor = "" if value["guarantee"] is None else number(value["guarantee"], scale)
         rows.append([label(result["name"]), result["verdict"], *cells, floor])
-    heading = f"Ranked by each range's low end. They hold together with {confidence_of(first)} confidence."
+    heading = (
+        f"Ranked by the worse end of each range. They hold together with {confidence_of(first)} confidence."
+    )
     merged = {
         name: list(dict.fromkeys(text for r in results for text in r[name]))
         for name in ("warnings", "assumptions")
     }
-    return sections([heading, table(rows), _caveats(merged)])
+    return sections([heading, table(rows), _caveats(first | merged | {"confounding": None})])
 
 
-def interval_cells(interval: Result, scale: float) -> list[str]:
-    return [
-        number(interval["estimate"], scale),
-        f"{number(interval['low'], scale)} to {number(interval['high'], scale)}",
-    ]
+def _finding(result: Result) -> str:
+    lines = [f"{wording.heading(result)}:"]
+    for change in wording.leading(result["changes"]):
+        advice, today = wording.advice(change, result), wording.today(change)
+        lines.append(paragraph(f"{wording.whom(change)}: {advice}. {today}", "  - "))
+    lines.append(paragraph(wording.extent(result["changes"]), "  "))
+    return "\n".join([*lines, *map(paragraph, wording.riders(result))])
 
 
 def _values(result: Result) -> str:
     policy, scale = result["policy"], scale_of(result)
-    total = "Total" if result["settings"]["gamma"] == 1 else "Discounted"
-    rows = [[f"{total} reward of an episode", "Estimate", f"{confidence_of(result)} range"]]
+    rows = [[wording.measure(result), "Estimate", f"{confidence_of(result)} range"]]
     rows.append(["today's practice", *interval_cells(result["logged"], scale)])
-    counted = f"{result['episodes']:,} episode{'s' * (result['episodes'] != 1)}, {result['rows']:,} rows"
-    if policy is None:
-        notes = [f"{counted}. None was free to judge the policy, so its value is not known."]
-    else:
-        rows += [
-            ["the policy", *interval_cells(policy, scale)],
-            ["gain", *interval_cells(result["gain"], scale)],
-        ]
+    notes = [f"The log has {plural(result['episodes'], 'episode')}, in {plural(result['rows'], 'row')}."]
+    if policy:
+        rows.append(["the policy", *interval_cells(policy, scale)])
         rows += [
             [f"  by {NAMES[name]}", *interval_cells(found, scale)]
             for name, found in result["estimators"].items()
         ]
-        notes = [
-            f"No guarantee: {result['why_no_guarantee']}."
-            if policy["guarantee"] is None
-            else f"Guarantee: the policy is worth at least {number(policy['guarantee'], scale)}.",
-            f"Of {counted}, {result['judged_on']:,} that it did not learn from judged it.",
+        notes += [wording.judging(result), wording.guarantee(result)]
+    if cost := result.get("cost"):
+        rows.append([wording.measure(result, "cost"), "", ""])
+        sides = {"today's practice": cost["logged"], "the policy": cost["policy"]}
+        rows += [
+            [name, *interval_cells(found, width_of(cost["logged"]))] for name, found in sides.items() if found
         ]
     if (bound := result.get("training", {}).get("lower_bound")) is not None:
-        notes.append(f"Pessimism's own lower bound is {number(bound, scale)}.")
+        notes.append(f"Pessimism's own bound is {number(bound, scale)}.")
     if fitted := result.get("training", {}).get("function_class"):
         notes.append(f"Learned by fitted Q-iteration ({fitted}).")
     return table(rows) + "\n" + paragraph(" ".join(notes))
 
 
-def _changes(changes: Result) -> str:
-    opening = f"The policy would change {changes['share']:.0%} of the logged decisions"
-    if not changes["largest"]:
-        return f"{opening}; in each {changes['unit']} it advises the usual action."
-    rows = [["Where", "Usual today", "Advised", "Decisions changed"]]
+def _segments(result: Result) -> str:
+    if not (segments := result.get("segments")):
+        return ""
+    largest = sorted(segments, key=lambda segment: -segment["episodes"])[:MAX_SEGMENTS]
+    rows = [["Segment", "Episodes", "Gain", f"{confidence_of(result)} range, all at once"]]
     rows += [
-        [
-            label(c["state"]),
-            f"{label(c['usual'])} ({c['usual_share']:.0%})",
-            label(c["advised"]),
-            f"{c['rows']:,}",
-        ]
-        for c in changes["largest"][:SHOWN_CHANGES]
+        [label(each["where"]), f"{each['episodes']:,}", *_cells(each["gain"], result)]
+        for each in segments
+        if each in largest
     ]
-    states = f"{changes['states']:,} {changes['unit']}{'s' * (changes['states'] != 1)}"
-    return f"{opening}, and the usual action in {states}:\n{table(rows)}"
+    more = len(segments) - len(largest)
+    return table(rows) + f"\n  --json has {more:,} smaller ones too." * bool(more)
+
+
+def _budgets(result: Result) -> str:
+    if not (curve := result.get("budget_curve")):
+        return ""
+    scale = wording.budget_scale(curve)
+    rows = [["Budget", "Spent", "Gain", f"{confidence_of(result)} range"]]
+    rows += [
+        [number(at["max_cost"], scale), number(at["cost"]["estimate"], scale), *_cells(at["gain"], result)]
+        for at in curve
+    ]
+    return table(rows)
+
+
+def _cells(gain: Result | None, result: Result) -> list[str]:
+    return interval_cells(gain, scale_of(result)) if gain else ["not known", ""]
+
+
+def _policy(result: Result) -> str:
+    changes = result["changes"]
+    if exact := result.get("training", {}).get("rules"):
+        return f"Its rules:\n{rules_text(exact)}"
+    if not changes["columns"] and len(changes["rules"]) == 1:
+        return ""
+    opening = paragraph(f"{wording.drivers(changes)} {wording.fidelity(changes)}".strip())
+    told = sum(rule["share"] for rule in changes["rules"] if rule in wording.leading(changes))
+    if len(changes["rules"]) == 1 or told >= wording.NEARLY_ALL:
+        return opening
+    rows = [["Where", "Decisions", *wording.headings(changes["rules"][0])]]
+    rows += [
+        [label(rule["state"]), percent(rule["share"]), *wording.cells(rule)] for rule in changes["rules"]
+    ]
+    return f"{opening}\n{table(rows)}"
 
 
 def _caveats(result: Result) -> str:
@@ -106,15 +136,9 @@ def _caveats(result: Result) -> str:
             f"{strength:.3g}-fold."
         )
     lines = [paragraph(warning, "Warning: ") for warning in result["warnings"]]
-    return "\n".join([*lines, paragraph("Assumed: " + " ".join(assumed))])
-
-
-def scale_of(result: Result) -> float:
-    return result["logged"]["high"] - result["logged"]["low"]
-
-
-def confidence_of(result: Result) -> str:
-    return f"{100 * (1 - result['settings']['delta']):g}%"
+    return "\n".join(
+        [*lines, paragraph(wording.columns(result["roles"])), paragraph("Assumed: " + " ".join(assumed))]
+    )
 
 
 def demo_text(result: Result) -> str:

@@ -1,0 +1,100 @@
+"""A random sample of logged decisions, each beside the policy's advice for it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from surefoot.core.arrays import Bools, Floats, Ints, factorize
+from surefoot.data.log import Dataset, Log
+from surefoot.data.schema import Column
+from surefoot.policy import PolicyTable
+
+MAX_DECISIONS = 10_000
+"""Enough to give a share to within one point."""
+MAX_CELLS = 2_000_000
+"""Of decisions times actions, so that a log with many actions takes no more memory."""
+MAX_NAMED = 6
+"""More numeric actions than this are told as an amount. It is also how many colours a reader tells apart."""
+MAX_TARGETS = 12
+"""A few rules can advise only a few actions, so only this many of the commonest are fitted."""
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions:
+    """In random order. If the policy depends on the step, that is the last of `columns`."""
+
+    columns: tuple[Column, ...]
+    values: Floats
+    steps: Floats
+    """What the last column holds at each of the policy's stages; empty if the step is no column."""
+    logged: Ints
+    advice: Floats
+    """(decisions, actions): the policy's probabilities."""
+    owner: Ints
+    """The id that each decision belongs to, numbered from 0."""
+    amounts: Floats | None
+    """The size of each action, if the actions are amounts."""
+
+    @classmethod
+    def of(cls, log: Dataset, policy_table: PolicyTable) -> "Decisions":
+        sample = log.sample
+        size = min(sample.rows, MAX_DECISIONS, MAX_CELLS // len(log.actions))
+        rows = np.random.default_rng(0).choice(sample.rows, size, replace=False)
+        state, step = sample.state[rows], sample.step[rows]
+        columns, values, steps = log.states.columns, log.states.values[state], np.empty(0)
+        told = log.roles.time in log.states.names and not log.dated  # a state column already counts the steps
+        if policy_table.n_stages > 1 and not told:
+            name, first = _step_column(log)
+            steps = first + np.arange(policy_table.n_stages, dtype=np.float64)
+            columns = (*columns, Column(name))
+            values = np.column_stack([values, steps[np.minimum(step, len(steps) - 1)]])
+        advice = policy_table.table[policy_table.row(step, state)]
+        owner = owners_of(sample)[rows]
+        return cls(columns, values, steps, sample.action[rows], advice, owner, amounts_of(log))
+
+    def __len__(self) -> int:
+        return len(self.logged)
+
+    def is_open_ended(self, place: int, value: float) -> bool:
+        """Whether this is the policy's last stage, which stands for every later step too."""
+        return bool(len(self.steps) and place == len(self.columns) - 1 and value == self.steps[-1])
+
+    def ids(self, rows: Bools) -> int:
+        """How many different ids these decisions have."""
+        return int(np.count_nonzero(np.bincount(self.owner[rows])))
+
+    @property
+    def agreement(self) -> Floats:
+        """The probability that the policy takes the logged action."""
+        return self.advice[np.arange(len(self)), self.logged]
+
+    @cached_property
+    def target(self) -> Floats:
+        """What an explanation must reproduce: the advised amount, or the commonest actions' probabilities."""
+        if self.amounts is not None:
+            return (self.advice @ self.amounts)[:, None]
+        return self.advice[:, np.argsort(-self.advice.sum(axis=0), kind="stable")[:MAX_TARGETS]]
+
+
+def amounts_of(log: Dataset) -> Floats | None:
+    return np.array(log.actions, dtype=np.float64) if log.is_amount and len(log.actions) > MAX_NAMED else None
+
+
+def owners_of(log: Log) -> Ints:
+    """The id of each row, numbered from 0. Single decisions may share one."""
+    return np.unique(log.episode_key, return_inverse=True)[1][log.episode]
+
+
+def ids_in(group: Ints, owner: Ints, groups: int) -> Ints:
+    """How many different ids each group of rows has."""
+    ids = int(owner.max(initial=0)) + 1
+    return np.bincount(factorize(group.astype(np.int64) * ids + owner)[0] // ids, minlength=groups)
+
+
+def _step_column(log: Dataset) -> tuple[str, int]:
+    """The user's own column where it counts the steps, so that a rule can be read against their table."""
+    roles = log.roles
+    if roles.time is not None and roles.first_step is not None:
+        return roles.time, roles.first_step
+    return "the number of earlier decisions", 0
