@@ -29,10 +29,9 @@ def following(log, rule):
 
 
 def test_a_rule_is_recovered_in_round_numbers_with_the_columns_that_it_uses():
-    log = read(TOSS, noise=NOISE, age=AGE, echo=AGE + 8 * NOISE, income=INCOME)
-    changes = changes_of(
-        log, following(log, lambda noise, age, echo, income: (age > 50) & (income <= 70_000))
-    )
+    idle = {f"idle{number}": RANDOM.normal(size=ROWS) for number in range(30)}
+    log = read(TOSS, **idle, age=AGE, echo=AGE + 8 * NOISE, income=INCOME)
+    changes = changes_of(log, following(log, lambda *each: (each[-3] > 50) & (each[-1] <= 70_000)))
     [treated] = [rule for rule in changes.rules if rule.advised == "b"]
     assert set(treated.state.split(", and ")) == {"age > 50", "income ≤ 70000"}
     assert changes.fidelity > 0.99

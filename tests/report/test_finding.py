@@ -119,6 +119,11 @@ def test_an_unproven_policy_is_not_urged(told):
     assert "What to change" not in said
 
 
+def test_a_gain_half_as_large_as_its_margin_needs_four_times_the_episodes(result):
+    found = result.findings | {"command": None, "verdict": "unproven", "gain": around(0.1, 0.2)}
+    assert "about <b>8,000</b> episodes in all" in page(found, whole=False)
+
+
 def test_the_summary_keeps_to_the_screen(result):
     assert max(map(len, repr(result).splitlines())) <= WIDTH
 

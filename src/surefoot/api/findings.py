@@ -24,6 +24,8 @@ from surefoot.report.html import MIN_SHOWN
 from surefoot.report.wording import leading
 
 LISTED = 8
+MAX_PLANNED_ROWS = 20_000
+"""A plan learns a dozen policies. On a larger log it would take longer than the fit did."""
 PROFILED = 2
 """How many of the leading columns get a picture."""
 
@@ -160,12 +162,13 @@ def _common_actions(explanation: Explanation) -> dict[str, Any]:
 
 
 def _plan(case: Case, explanation: Explanation) -> dict[str, Any] | None:
-    """None where `collect` cannot plan, or where more of the same episodes would not help."""
+    """None where `collect` cannot plan, or not quickly; and where more such episodes would not help."""
     log, checks = case.context.log, case.context.checks
-    if not isinstance(log, Log) or checks["markov"].failed or checks["drift"].failed:
+    quick = isinstance(log, Log) and log.rows <= MAX_PLANNED_ROWS and explanation.by_state
+    if not quick or checks["markov"].failed or checks["drift"].failed:
         return None
     try:
-        plan = plan_collection(log, case.context.settings, certified=False)
+        plan = plan_collection(log.whole(), case.context.settings, certified=False)
     except SurefootError:
         return None
     states = np.flatnonzero(explanation.shared(explanation.log.sample.state, len(log.states)))

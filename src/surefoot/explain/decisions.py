@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from surefoot.core.arrays import Bools, Floats, Ints, factorize
+from surefoot.core.arrays import Bools, Floats, Ints, factorize, group_sum, safe_divide
 from surefoot.data.log import Dataset, Log
 from surefoot.data.schema import Column
 from surefoot.policy import PolicyTable
@@ -18,6 +18,9 @@ MAX_NAMED = 6
 """More numeric actions than this are told as an amount. It is also how many colours a reader tells apart."""
 MAX_TARGETS = 12
 """A few rules can advise only a few actions, so only this many of the commonest are fitted."""
+MAX_BINS = 12
+MAX_CANDIDATES = 10
+"""Of a wide table's columns, only this many are searched together. One pass over all of them picks these."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +63,28 @@ class Decisions:
         """Whether this is the policy's last stage, which stands for every later step too."""
         return bool(len(self.steps) and place == len(self.columns) - 1 and value == self.steps[-1])
 
+    @cached_property
+    def bins(self) -> list[Ints]:
+        """Each column, coarsened. Three columns have about as many cells as there are decisions."""
+        count = int(np.clip(len(self) ** (1 / 3), 3, MAX_BINS))
+        return [_bins(*pair, count) for pair in zip(self.columns, np.ascontiguousarray(self.values.T))]
+
+    def candidates(self, target: Floats, rows: Ints | slice = slice(None)) -> list[int]:
+        """The columns that, each alone, explain most of `target` on these decisions; in the table's order."""
+        if len(self.columns) <= MAX_CANDIDATES:
+            return list(range(len(self.columns)))
+        centred = np.ascontiguousarray((target[rows] - target[rows].mean(axis=0)).T)
+        noise = centred.var(axis=1).sum()
+
+        def explained(bins: Ints) -> float:
+            sizes = np.bincount(found := bins[rows])
+            between = sum(safe_divide(group_sum(found, each, 0) ** 2, sizes).sum() for each in centred)
+            return float(between - noise * np.count_nonzero(sizes))
+
+        return sorted(
+            np.argsort([-explained(bins) for bins in self.bins], kind="stable")[:MAX_CANDIDATES].tolist()
+        )
+
     def ids(self, rows: Bools) -> int:
         """How many different ids these decisions have."""
         return int(np.count_nonzero(np.bincount(self.owner[rows])))
@@ -98,3 +123,12 @@ def _step_column(log: Dataset) -> tuple[str, int]:
     if roles.time is not None and roles.first_step is not None:
         return roles.time, roles.first_step
     return "the number of earlier decisions", 0
+
+
+def _bins(column: Column, values: Floats, count: int) -> Ints:
+    """A bin for each label, or for each of few numbers; otherwise equal shares. Blanks have their own."""
+    known = np.sort(values[~np.isnan(values)])
+    edges = np.unique(known)
+    if column.labels is None and len(edges) > count:
+        edges = np.unique(known[np.arange(1, count + 1) * len(known) // count - 1])
+    return np.searchsorted(edges, values)

@@ -9,14 +9,12 @@ from itertools import permutations
 
 import numpy as np
 
-from surefoot.core.arrays import Floats, Ints, factorize, group_sum
-from surefoot.data.schema import Column
+from surefoot.core.arrays import Ints, factorize, group_sum
 from surefoot.explain.decisions import Decisions
 
 MAX_DRIVERS = 4
 MIN_SHARE = 0.03
 """A column that explains less may only be making up for the coarse bins of a correlated one."""
-MAX_BINS = 12
 MIN_FREEDOM = 0.25
 """The share of decisions that must be left to measure the variation inside cells."""
 
@@ -38,9 +36,7 @@ def drivers_of(decisions: Decisions) -> dict[int, Driver]:
     size, total = len(target), float((target**2).sum())
     if total <= 1e-12 * (decisions.target**2).sum():
         return {}
-    # Three columns of this many bins have about as many cells as there are decisions.
-    count = int(np.clip(size ** (1 / 3), 3, MAX_BINS))
-    bins = [_bins(column, values, count) for column, values in zip(decisions.columns, decisions.values.T)]
+    bins, candidates = decisions.bins, decisions.candidates(target)
 
     @cache
     def cells(chosen: tuple[int, ...]) -> Ints:
@@ -60,8 +56,8 @@ def drivers_of(decisions: Decisions) -> dict[int, Driver]:
         return tuple(other for other in chosen if other != place)
 
     chosen: tuple[int, ...] = ()
-    for _ in range(min(MAX_DRIVERS, len(bins))):
-        chosen = max(((*chosen, place) for place in range(len(bins)) if place not in chosen), key=explained)
+    for _ in range(min(MAX_DRIVERS, len(candidates))):
+        chosen = max(((*chosen, place) for place in candidates if place not in chosen), key=explained)
     # The last of several that say the same goes first, so the user's own column outlasts the step.
     while chosen:
         fewer = max((without(chosen, place) for place in reversed(chosen)), key=explained)
@@ -77,12 +73,3 @@ def drivers_of(decisions: Decisions) -> dict[int, Driver]:
             shares[place] += float(gained) / len(orders)
     ranked = sorted(chosen, key=lambda place: -shares[place])
     return {place: Driver(decisions.columns[place].name, shares[place]) for place in ranked}
-
-
-def _bins(column: Column, values: Floats, count: int) -> Ints:
-    """A bin for each label, or for each of few numbers; otherwise equal shares. Blanks have their own."""
-    known = np.sort(values[~np.isnan(values)])
-    edges = np.unique(known)
-    if column.labels is None and len(edges) > count:
-        edges = np.unique(known[np.arange(1, count + 1) * len(known) // count - 1])
-    return np.searchsorted(edges, values)

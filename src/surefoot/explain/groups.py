@@ -124,7 +124,9 @@ def _between(column: Column, cuts: list[tuple[float, bool]]) -> str:
 def groups_by_action(decisions: Decisions, min_ids: int) -> Groups:
     """Groups that each get mostly one action."""
     votes = decisions.target
-    groups = _grown(decisions, votes, lambda rows: rows.sum() - votes[rows].sum(axis=0).max(), PRICE, min_ids)
+    groups = _grown(
+        decisions, votes, votes, lambda rows: rows.sum() - votes[rows].sum(axis=0).max(), PRICE, min_ids
+    )
     actions = {path: int(votes[_passing(decisions, path)].sum(axis=0).argmax()) for path in groups.paths}
     return replace(groups, paths=_joined(actions))
 
@@ -149,7 +151,7 @@ def sharpened(groups: Groups) -> Groups:
     def parts(path: Path) -> list[Path]:
         rows = _passing(decisions, path)
         first = np.flatnonzero(rows)[:GROWN_ON]
-        branch = grow_rules(columns, values[first], scores[first], 1, max(SMALLEST_GROUP, len(first) // 5))
+        branch = _tree(decisions, first, scores, agreement[:, None], 1, max(SMALLEST_GROUP, len(first) // 5))
         if isinstance(branch, Leaf):
             return [path]
         test = _rounded(branch.test, columns, values[rows])
@@ -175,12 +177,15 @@ def groups_by_number(
     def error(rows: Bools) -> float:
         return float(rows.sum() * scaled[rows].var()) if rows.any() else 0.0
 
-    return _grown(decisions, -((scaled[:, None] - levels) ** 2), error, price, min_ids, among)
+    return _grown(
+        decisions, -((scaled[:, None] - levels) ** 2), scaled[:, None], error, price, min_ids, among
+    )
 
 
 def _grown(
     decisions: Decisions,
     scores: Floats,
+    target: Floats,
     error: Callable[[Bools], float],
     price: float,
     min_ids: int,
@@ -203,5 +208,18 @@ def _grown(
         (yes, one), (no, two) = pruned(node.yes, rows & passed), pruned(node.no, rows & ~passed)
         return (Branch(test, yes, no), one + two + cost) if one + two + cost < leaf[1] else leaf
 
-    root = grow_rules(columns, values[first], scores[first], DEPTH, SMALLEST_GROUP)
+    root = _tree(decisions, first, scores, target, DEPTH, SMALLEST_GROUP)
     return Groups(decisions, [path for _, path in leaves_of(pruned(root, among)[0])], min_ids)
+
+
+def _tree(decisions: Decisions, rows: Ints, scores: Floats, target: Floats, depth: int, least: int) -> Node:
+    """The tree whose leaves collect most of `scores`, on the columns that bear most on `target`."""
+    kept = decisions.candidates(target, rows)
+
+    def renumbered(node: Node) -> Node:
+        if isinstance(node, Leaf):
+            return node
+        return Branch(node.test._replace(column=kept[node.test.column]), *map(renumbered, node[1:]))
+
+    columns, values = tuple(decisions.columns[place] for place in kept), decisions.values[rows[:, None], kept]
+    return renumbered(grow_rules(columns, values, scores[rows], depth, least))

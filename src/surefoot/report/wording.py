@@ -21,6 +21,8 @@ MIN_PART = 0.1
 NEARLY_ALL = 0.9
 """Below this share, advice is said to be "mostly" an action."""
 MAX_LOSERS = 3
+MAX_GROWTH = 16
+"""A gain that needs more than this many times the log is too near 0 to forecast from."""
 
 
 def scale_of(result: Result) -> float:
@@ -202,6 +204,15 @@ def _baseline(result: Result) -> str:
         return f"The policy also beats the best one action for everybody, {always}, by {figures}."
     how = "better" if lead["high"] < 0 else "as well, as far as this log can tell"
     return f"One action for everybody does {how}: the policy's lead over {always} is {figures}."
+
+
+def episodes_to_show(result: Result) -> float | None:
+    """To two digits, the log's size at which the gain's range would just clear 0, if it narrows as 1/√n."""
+    gain = result["gain"]
+    if not (gain and gain["low"] < 0 < gain["estimate"]):
+        return None
+    times = (1 - gain["low"] / gain["estimate"]) ** 2
+    return float(f"{times * result['episodes']:.2g}") if times <= MAX_GROWTH else None
 
 
 def bound_word(result: Result) -> str:
