@@ -14,7 +14,7 @@ import surefoot
 from benchmarks.common import markdown
 from surefoot.core.settings import Settings
 from surefoot.envs.lock import CombinationLock
-from surefoot.online.buffer import experience_of
+from surefoot.online.buffer import Buffer, experience_of
 from surefoot.online.hyq import HyQ
 from surefoot.online.spaces import Spaces
 from surefoot.policy import PolicyMetadata
@@ -35,7 +35,7 @@ def success(policy, horizon, combination, trials=TRIALS):
 def offline(log, horizon, seed):
     """Hy-Q's first fit, before it has played."""
     spaces = Spaces.of_log(log, listed=False)
-    learner = HyQ(spaces, Settings(1.0, horizon, seed=seed))
+    learner = HyQ(spaces, Settings(1.0, horizon, seed=seed), None, Buffer(spaces))
     return learner.policy(experience_of(log, spaces), PolicyMetadata.of(log, "fqi", 1.0, horizon))
 
 

@@ -15,10 +15,10 @@ from surefoot.core.arrays import TERMINATED
 from surefoot.core.settings import Settings
 from surefoot.envs import World, random_rewards, river_swim
 from surefoot.envs.gyms import WorldEnv
-from surefoot.online.buffer import experience_of, record_type
+from surefoot.online.buffer import Buffer, experience_of, record_type
+from surefoot.online.counts import ENDINGS, FIRST, REWARDS, STOP, VISITS, OnlineCounts
+from surefoot.online.optimistic import BonusChoice, UcbVi
 from surefoot.online.spaces import ObservationEncoder
-from surefoot.online.ucbvi import Optimism, UcbVi
-from surefoot.online.ucbvi_kernels import ENDINGS, FIRST, REWARDS, STOP, VISITS, OnlineCounts
 
 
 def spaces_of(world):
@@ -37,23 +37,23 @@ def test_a_tally_equals_dense_counts_however_the_rows_arrive(seed, size, parts):
     random, rows = np.random.default_rng(seed), np.zeros(size, record_type(spaces_of(river_swim(9))))
     for name, top in ("state", 9), ("action", 2), ("next_state", 9), ("reward", 5):
         rows[name] = random.integers(top, size=size)
-    rows["fate"] = random.choice([0, 0, 0, -1, -2], size)
+    rows["outcome"] = random.choice([0, 0, 0, -1, -2], size)
     tally, pair = OnlineCounts(9, 2), rows["state"] * 2 + rows["action"]
     for part in np.array_split(rows, parts):
         tally.add(part)
     expected, found = np.zeros((2, 18, 9))
-    np.add.at(expected, (pair, rows["next_state"]), rows["fate"] == 0)
+    np.add.at(expected, (pair, rows["next_state"]), rows["outcome"] == 0)
     for row, edges in zip(found, tally.edges):
         row[tally.successor[edges[FIRST] : edges[STOP]]] = tally.count[edges[FIRST] : edges[STOP]]
     assert np.array_equal(found, expected)
-    for column, weights in (VISITS, None), (ENDINGS, rows["fate"] == -1), (REWARDS, rows["reward"]):
+    for column, weights in (VISITS, None), (ENDINGS, rows["outcome"] == -1), (REWARDS, rows["reward"]):
         assert np.array_equal(tally.sums[:, column], np.bincount(pair, weights, 18))
 
 
 def planned(world, episodes, seed, optimism, horizon):
     spaces = spaces_of(world)
     rows = experience_of(surefoot.read(world.draw(world.uniform, episodes, seed)), spaces)
-    agent = UcbVi(spaces, Settings(world.gamma, horizon, reward_range=(0, 1)), optimism, 10)
+    agent = UcbVi(spaces, Settings(world.gamma, horizon, reward_range=(0, 1)), optimism, 10, Buffer(spaces))
     agent.remember(rows)
     agent.begin(0)
     return agent, rows
@@ -61,11 +61,11 @@ def planned(world, episodes, seed, optimism, horizon):
 
 def test_the_theory_is_the_lectures_recursion_with_the_bonus_added():
     world, horizon = random_rewards(0, states=4, actions=2), 3
-    agent, rows = planned(world, 3000, 0, Optimism("hoeffding", "theory"), horizon)
+    agent, rows = planned(world, 3000, 0, BonusChoice("hoeffding", "theory"), horizon)
     n, paid, moves = np.zeros((4, 2)), np.zeros((4, 2)), np.zeros((4, 2, 4))
     np.add.at(n, pair := (rows["state"], rows["action"]), 1)
     np.add.at(paid, pair, rows["reward"])
-    np.add.at(moves, (*pair, rows["next_state"]), rows["fate"] == 0)
+    np.add.at(moves, (*pair, rows["next_state"]), rows["outcome"] == 0)
     bonus, values = horizon * np.sqrt(np.log(8 * 4 * 2 * horizon * 10 / 0.05) / (2 * n)), np.zeros(4)
     for step in reversed(range(horizon)):
         q = (paid + moves @ values) / n + bonus
@@ -80,7 +80,7 @@ def test_the_theory_is_the_lectures_recursion_with_the_bonus_added():
 @given(st.integers(0, 10**6), st.sampled_from([2, 100, 3000]), st.sampled_from([None, 3]))
 def test_the_theorys_values_are_optimistic(bonus, seed, episodes, horizon):
     world = random_rewards(seed, states=4, actions=2, gamma=0.8)
-    agent, _ = planned(world, episodes, seed, Optimism(bonus, "theory"), horizon)
+    agent, _ = planned(world, episodes, seed, BonusChoice(bonus, "theory"), horizon)
     assert (agent.values[0] >= replace(world, clock=horizon).optimal_q.max(axis=1)).all()
 
 

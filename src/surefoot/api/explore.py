@@ -11,9 +11,10 @@ from surefoot.data.log import Log
 from surefoot.data.state_kind import needs_features
 from surefoot.ingest.read import as_log
 from surefoot.ingest.sources.opening import Source
-from surefoot.online.batches import exploring_policy, merged, table_of
-from surefoot.online.buffer import write_log
+from surefoot.online.batches import exploring_policy
+from surefoot.online.buffer import Buffer, write_log
 from surefoot.online.loop import check_epsilon, default_epsilon, logged_rows
+from surefoot.online.merging import merged, table_of
 from surefoot.online.spaces import Spaces
 from surefoot.policy import Policy, PolicyMetadata
 from surefoot.policy.fitted import EpsilonGreedyPolicy
@@ -65,15 +66,15 @@ def explore(
         settings = replace(settings, horizon=int(whole.lengths.max()))
     spaces = Spaces.of_log(whole, listed=function_class is None and not needs_features(whole))
     rows = logged_rows(whole, spaces, settings)
-    luck = default_epsilon(settings) if epsilon is None else epsilon
+    epsilon = default_epsilon(settings) if epsilon is None else epsilon
     metadata = replace(
         PolicyMetadata.of(whole, "ucb-vi", settings.gamma, settings.horizon), roles=logs[0].roles
     )
     if spaces.table is not None:
-        policy = exploring_policy(rows, spaces, settings, metadata, episodes, luck)
+        policy = exploring_policy(rows, spaces, settings, metadata, episodes, epsilon)
         return Experiment(policy, whole, len(batches), episodes)
     from surefoot.online.hyq import HyQ
 
     metadata = replace(metadata, method=HyQ.name)
-    greedy = HyQ(spaces, settings, function_class).policy(rows, metadata)
-    return Experiment(EpsilonGreedyPolicy(metadata, greedy, luck), whole, len(batches), episodes)
+    greedy = HyQ(spaces, settings, function_class, Buffer(spaces)).policy(rows, metadata)
+    return Experiment(EpsilonGreedyPolicy(metadata, greedy, epsilon), whole, len(batches), episodes)

@@ -1,7 +1,6 @@
 """Learning by trying: start from a log if there is one, explore, and hand back the best policy found."""
 
 import math
-from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -9,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.core.arrays import Floats
+from surefoot.core.arrays import Bools, Floats, Ints
 from surefoot.core.files import PathLike
 from surefoot.core.progress import announce
 from surefoot.core.settings import Settings
@@ -21,30 +20,29 @@ from surefoot.ingest.read import as_log
 from surefoot.ingest.sources.opening import Source
 from surefoot.learners.pevi import Bonus
 from surefoot.online.buffer import (
+    Buffer,
     Columns,
     Experience,
-    Journal,
     as_table,
     first_rows,
     joined,
-    read_back,
+    log_of,
     record_type,
     returns_of,
 )
+from surefoot.online.environment import identity, opened, time_limit
+from surefoot.online.journal import Journal
 from surefoot.online.loop import (
     Agent,
     EnvRunner,
     check_epsilon,
     default_epsilon,
     gather,
-    id_of,
     logged_rows,
-    opened,
     reach_of,
-    time_limit,
 )
+from surefoot.online.optimistic import BonusChoice, Constants, UcbVi
 from surefoot.online.spaces import ObservationEncoder, Spaces
-from surefoot.online.ucbvi import Constants, Optimism, UcbVi
 from surefoot.policy import Policy, PolicyMetadata
 from surefoot.report.plans import improvement_text
 
@@ -78,7 +76,7 @@ class Improvement:
     @cached_property
     def log(self) -> Log:
         """What was gathered, ready for `fit`."""
-        return read_back(self.table, self.spaces)
+        return log_of(self.rows, self.spaces)
 
     def to_dict(self) -> dict[str, Any]:
         tenth = math.ceil(len(self.returns) / 10)
@@ -147,7 +145,7 @@ def improve(
         horizon: How many steps count. The policy then depends on the step.
         save: A log to write the rows to as they come. If an earlier run wrote it, that run is resumed.
         check: How many more episodes measure the final policy. With 0, nothing is claimed for it.
-        epsilon: The chance of a uniformly random action; by default about one an episode,
+        epsilon: The probability of a uniformly random action; by default about one an episode,
             and under UCB-VI ever fewer.
         reward_range: The least and the most that one reward can be. Otherwise UCB-VI goes by those seen.
         bonus: UCB-VI's, "bernstein" or "hoeffding".
@@ -156,7 +154,7 @@ def improve(
         function_class: Hy-Q's, as for `fit`. Giving one selects Hy-Q even where states can be listed.
     """
     settings = Settings(gamma, horizon, delta, seed, reward_range, stages="shared")
-    optimism = Optimism(bonus, constants)
+    choice = BonusChoice(bonus, constants)
     require(is_whole(episodes, 1), "episodes", "a whole number from 1 up", episodes)
     require(is_whole(check, 0) and check != 1, "check", "0, or a whole number from 2 up", check)
     check_epsilon(epsilon)
@@ -167,26 +165,23 @@ def improve(
         settings, steps = _with_limit(settings, time_limit(world))
         spaces = ObservationEncoder(world.observation_space, world.action_space).spaces
         spaces, sources = (spaces, ()) if log is None else (spaces.named_as(log), log.sources)
-        agent = _agent(spaces, settings, optimism, function_class, episodes)
-        journal = None if save is None else Journal(save, spaces, id_of(world), sources)
         nothing = np.empty(0, record_type(spaces))
         logged = nothing if log is None else logged_rows(log, spaces, settings)
-        earlier = journal.recover() if journal else nothing
-        agent.remember(joined(logged, earlier))
-
-        done = len(first_rows(earlier))
-        earlier["episode"] = np.unique(earlier["episode"], return_inverse=True)[1]
-        runner = EnvRunner(world, steps, [seed, done])
-        luck, fading = (default_epsilon(settings), agent.fading) if epsilon is None else (epsilon, 0.0)
-        with journal.recording(earlier) if journal else nullcontext() as record:
-            new = gather(runner, agent, range(done, episodes), lambda k: luck / (1 + k) ** fading, record)
-            rows = np.concatenate([earlier, new])
+        journal = None if save is None else Journal(save, spaces, identity(world), sources)
+        with journal.recording() if journal else nullcontext((nothing, None)) as (earlier, record):
+            buffer, done = Buffer(spaces, record), len(first_rows(earlier))
+            agent = _agent(spaces, settings, choice, function_class, episodes, buffer)
+            agent.remember(joined(logged, earlier))
+            first, fading = (default_epsilon(settings), agent.fading) if epsilon is None else (epsilon, 0.0)
+            runner = EnvRunner(world, steps, [seed, done])
+            gather(runner, agent, buffer, range(done, episodes), lambda k: first / (1 + k) ** fading)
+            rows = joined(earlier, buffer.rows())
 
             announce("Learning")
             known = spaces.roles, spaces.columns, spaces.actions, settings.gamma, settings.horizon
             metadata = PolicyMetadata(agent.name, *known, sources=sources)
             policy = agent.policy(joined(logged, rows), metadata)
-            checked = np.array([*_returns(EnvRunner(world, steps, [seed, done, 1]), policy, spaces, check)])
+            checked = _returns(EnvRunner(world, steps, [seed, done, 1]), policy, spaces, check)
     return Improvement(policy, agent.name, len(logged), done, checked, rows, spaces, settings)
 
 
@@ -200,25 +195,37 @@ def _with_limit(settings: Settings, limit: int | None) -> tuple[Settings, int]:
 
 
 def _agent(
-    spaces: Spaces, settings: Settings, optimism: Optimism, function_class: Any, episodes: int
+    spaces: Spaces,
+    settings: Settings,
+    choice: BonusChoice,
+    function_class: Any,
+    episodes: int,
+    buffer: Buffer,
 ) -> Agent:
     if spaces.table is not None and function_class is None:
-        return UcbVi(spaces, settings, optimism, episodes)
+        return UcbVi(spaces, settings, choice, episodes, buffer)
     from surefoot.online.hyq import HyQ
 
-    if optimism != Optimism():
+    if choice != BonusChoice():
         raise SurefootError("--bonus and --constants are for UCB-VI, but Hy-Q runs here and has no bonus")
-    return HyQ(spaces, settings, function_class)
+    return HyQ(spaces, settings, function_class, buffer)
 
 
-def _returns(runner: EnvRunner, policy: Policy, spaces: Spaces, episodes: int) -> Iterator[float]:
-    def decide(state: Any, rule: int) -> int:
-        values = spaces.values(np.array([state])).astype(np.float64)
-        policy_table = policy.decide(States(spaces.columns, values), np.array([rule]))
-        return int(policy_table.table[policy_table.index[0]].argmax())
+def _returns(runner: EnvRunner, policy: Policy, spaces: Spaces, episodes: int) -> Floats:
+    def ranked(state: Any, stage: int) -> Ints:
+        """The policy's action, and then the others by their values, for where a mask rules it out."""
+        states = States(spaces.columns, spaces.values(np.array([state])).astype(np.float64))
+        policy_table, q = policy.decide(states, np.array([stage])), policy.q_values(states, np.array([stage]))
+        probability = policy_table.table[policy_table.index[0]]
+        return np.lexsort((0 * probability if q is None else -q[0], -probability))
 
-    action_of, last = decide if spaces.table is None else cache(decide), policy.n_stages - 1
+    def choose(state: Any, step: int, mask: Bools | None) -> int:
+        order = ranking(state, min(step, policy.n_stages - 1))
+        return int(order[0 if mask is None else mask[order].argmax()])
+
+    ranking, returns = ranked if spaces.table is None else cache(ranked), np.empty(episodes)
     for episode in range(episodes):
         announce("Checking the policy", episode / episodes)
-        rows = np.array([*runner.play(episode, lambda s, t: action_of(s, min(t, last)))], record_type(spaces))
-        yield float(returns_of(rows, policy.metadata.gamma)[0])
+        runner.play(episode, choose, buffer := Buffer(spaces))
+        (returns[episode],) = returns_of(buffer.rows(), policy.metadata.gamma)
+    return returns

@@ -1,10 +1,10 @@
-"""A finite Markov decision process, as users give it or as Gymnasium's toy-text worlds publish it."""
+"""A finite Markov decision process, from arrays, counts or a Gymnasium environment."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import issparse
 
 from surefoot.core.arrays import Bools, Floats, Ints, group_sum
 from surefoot.core.validation import SurefootError
@@ -13,43 +13,12 @@ from surefoot.mdp.model import Model
 from surefoot.mdp.validation import check_count, checked_model, checked_moves, distribution, numbers_of
 
 
-def toy_text_arrays(env: Any) -> tuple[csr_array, Floats, Floats, Floats | None]:
-    """Transitions, expected rewards, chances of ending and the start distribution."""
-    if isinstance(env, str):
-        import gymnasium
-
-        try:
-            env = gymnasium.make(env)
-        except gymnasium.error.Error as error:
-            raise SurefootError(f"cannot make the environment {env!r}: {error}") from None
-    world = getattr(env, "unwrapped", env)
-    if not hasattr(world, "P"):
-        raise SurefootError(
-            "expected a toy-text environment, which lists its transitions as P[state][action]; "
-            f"{type(world).__name__} has no P"
-        )
-    states, actions = len(world.P), len(world.P[0])
-    outcomes = [
-        (s * actions + a, *outcome)
-        for s in range(states)
-        for a in range(actions)
-        for outcome in world.P[s][a]
-    ]
-    pair, probability, successor, reward, ended = map(np.array, zip(*outcomes))
-    on = ~ended.astype(np.bool_)
-    transitions = csr_array((probability[on], (pair[on], successor[on])), (states * actions, states))
-    rewards, ending = (
-        group_sum(pair, probability * x, states * actions).reshape(states, actions) for x in (reward, ~on)
-    )
-    return transitions, rewards, np.minimum(ending, 1.0), getattr(world, "initial_state_distrib", None)
-
-
 class MDP:
     """S states and A actions, the same at every stage or different at each of H.
 
     `transitions` is (S, A, S), or (S·A, S) dense or sparse with row s·A + a. `rewards` is (S, A).
     `allowed` is (S, A) and false where an action is forbidden; a reward of -inf forbids it too.
-    `ending` is (S, A): the chance that the episode ends there, which the row then lacks of 1.
+    `ending` is (S, A): the probability that the episode ends there, which the row then lacks of 1.
     Any of these four may have a leading axis of H stages. `start` is μ, uniform if left out.
 
     Large `transitions` are not copied, so leave them unchanged while the MDP is in use.
@@ -131,7 +100,12 @@ class MDP:
 
     @classmethod
     def from_gymnasium(cls, env: Any) -> "MDP":
-        """From a toy-text environment, or its id. Its time limit is not part of the model."""
+        """From a toy-text environment, or its id. Its time limit is not part of the model.
+
+        A RewardWrapper or an ActionWrapper is applied. Any other wrapper that changes a step is refused.
+        """
+        from surefoot.mdp.toy_text import toy_text_arrays
+
         transitions, rewards, ending, start = toy_text_arrays(env)
         return cls(transitions, rewards, ending=ending, start=start)
 

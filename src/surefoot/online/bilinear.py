@@ -25,9 +25,9 @@ from surefoot.core.task import Range
 from surefoot.core.validation import SurefootError, is_whole, require, require_one_of
 from surefoot.mdp.bonus import hoeffding_bonus
 from surefoot.mdp.problem import MDP
+from surefoot.online.environment import opened
 from surefoot.online.generative import Simulator
 from surefoot.online.hypotheses import Hypotheses, start_values, summed_losses
-from surefoot.online.loop import opened
 from surefoot.online.rollouts import Act, Played, Simulated, Triples
 
 Kind = Literal["Q", "V", "generative"]

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.core.arrays import TERMINATED, Floats
+from surefoot.core.arrays import TERMINATED, Bools, Floats
 from surefoot.core.progress import listening
 from surefoot.core.settings import Settings
 from surefoot.learners.fqi import as_function_class
-from surefoot.online.buffer import UNKNOWN_STEP, WENT_ON, Experience, Row, joined, outcomes, record_type
+from surefoot.online.buffer import UNKNOWN_STEP, WENT_ON, Buffer, Experience, joined, outcomes, record_type
 from surefoot.online.loop import ANY_ACTION
 from surefoot.online.spaces import Spaces
 from surefoot.policy import FittedPolicy, PolicyMetadata
@@ -55,7 +55,7 @@ class Refit:
 
     def transitions(self, rows: Experience, successors: bool = True) -> Transitions:
         """Without `successors`, each row ends. A next state is stored apart only on an episode's last row."""
-        last = (np.diff(rows["episode"], append=-1) != 0) & (rows["fate"] == WENT_ON) & successors
+        last = (np.diff(rows["episode"], append=-1) != 0) & (rows["outcome"] == WENT_ON) & successors
         states = np.concatenate([rows["state"], rows["next_state"][last]])
         after = np.where(last, len(rows) - 1 + np.cumsum(last), np.arange(1, len(rows) + 1))
         return Transitions(
@@ -107,7 +107,7 @@ class Refit:
 
 def _common_length(rows: Experience, horizon: int | None) -> int | None:
     """The number of steps, if only the clock or the horizon stops an episode and every step has rows."""
-    step, ended = rows["step"], rows["fate"] == TERMINATED
+    step, ended = rows["step"], rows["outcome"] == TERMINATED
     steps = horizon or int(step.max()) + 1
     if (
         (step == UNKNOWN_STEP).any()
@@ -123,11 +123,11 @@ class HyQ:
     name = "hy-q"
     fading = 0.0
 
-    def __init__(self, spaces: Spaces, settings: Settings, function_class: Any = None) -> None:
+    def __init__(self, spaces: Spaces, settings: Settings, function_class: Any, buffer: Buffer) -> None:
         self._spaces, self._settings = spaces, settings
         self._class = None if function_class is None else as_function_class(function_class)
         self._rows: Experience = np.empty(0, record_type(spaces))
-        self._pending: list[Row] = []
+        self._buffer = buffer
         self._rules: list[QFunction] = []
         self._rng, self._due = np.random.default_rng([settings.seed, 6]), 0.0
 
@@ -137,22 +137,20 @@ class HyQ:
     def begin(self, episode: int) -> None:
         if episode < self._due:
             return
-        self.remember(np.array(self._pending, self._rows.dtype))
-        self._pending, self._due = [], max(episode + FIRST_ROUND, episode * GROWTH)
+        self.remember(self._buffer.unread())
+        self._due = max(episode + FIRST_ROUND, episode * GROWTH)
         if _can_teach(self._rows):
             fit = self._refit(self._rows)
             steps = max(1, *(stage.steps_left for stage in fit.stages))
             self._encoding = fit.encoding
             self._rules = [nearest_stage(fit.stages, left).function for left in range(steps, 0, -1)]
 
-    def choose(self, state: Floats, step: int) -> int:
+    def choose(self, state: Floats, step: int, mask: Bools | None) -> int:
         if not self._rules:
             return ANY_ACTION
         function = self._rules[min(step, len(self._rules) - 1)]
-        return int(function(self._encoding(self._spaces.values(np.array([state]))))[0].argmax())
-
-    def see(self, row: Row) -> None:
-        self._pending.append(row)
+        q = function(self._encoding(self._spaces.values(np.array([state]))))[0]
+        return int((q if mask is None else np.where(mask, q, -np.inf)).argmax())
 
     def policy(self, rows: Experience, metadata: PolicyMetadata) -> FittedPolicy:
         fit = self._refit(rows)
@@ -169,4 +167,4 @@ class HyQ:
 def _can_teach(rows: Experience) -> bool:
     """Whether anything tells good from bad yet. Until then every action ties, and chance explores better."""
     reward = rows["reward"]
-    return bool((reward != reward[:1]).any() or (reward.any() and (rows["fate"] == TERMINATED).any()))
+    return bool((reward != reward[:1]).any() or (reward.any() and (rows["outcome"] == TERMINATED).any()))

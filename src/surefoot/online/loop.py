@@ -1,102 +1,120 @@
 """The loop that tabular and fitted learners share: plan, play an episode, count it."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from numbers import Real
 from random import Random
 from typing import Any, Protocol
 
-import gymnasium
 import numpy as np
 
-from surefoot.core.arrays import TERMINATED, UNKNOWN_NEXT
+from surefoot.core.arrays import TERMINATED, UNKNOWN_NEXT, Bools
 from surefoot.core.progress import announce
 from surefoot.core.settings import Settings
 from surefoot.core.validation import SurefootError, require
 from surefoot.data.log import Log
 from surefoot.diagnostics.time_structure import infer_time_structure
-from surefoot.envs.gyms import WorldEnv
-from surefoot.envs.world import World
 from surefoot.mdp.empirical import discounted_steps
-from surefoot.online.buffer import WENT_ON, Experience, Row, experience_of, record_type
+from surefoot.online.buffer import WENT_ON, Buffer, Experience, experience_of
 from surefoot.online.spaces import ObservationEncoder, Spaces
 from surefoot.policy import Policy, PolicyMetadata
 
-Choose = Callable[[Any, int], int]
-"""(stored state, step) → the number of an action, or ANY_ACTION to have one drawn."""
+Choose = Callable[[Any, int, Bools | None], int]
+"""(stored state, step, the actions allowed) → the number of an action, or ANY_ACTION to have one drawn."""
 ANY_ACTION = -1
+MASK = "action_mask"
 
 MAX_EPSILON = 0.1
-
-
-@contextmanager
-def opened(env: Any) -> Iterator[gymnasium.Env[Any, Any]]:
-    """The environment itself, or one made from an id or a World and closed afterwards."""
-    if isinstance(env, str):
-        try:
-            made = gymnasium.make(env)
-        except (gymnasium.error.Error, ImportError) as error:
-            raise SurefootError(f"cannot make the environment {env!r}: {error}") from None
-        with made:
-            yield made
-    elif isinstance(env, World):
-        yield WorldEnv(env)
-    elif all(hasattr(env, part) for part in ("reset", "step", "observation_space", "action_space")):
-        yield env
-    else:
-        raise SurefootError(f"expected a Gymnasium environment or its id, got {type(env).__name__}")
-
-
-def id_of(env: Any) -> str | None:
-    return getattr(getattr(getattr(env, "unwrapped", env), "spec", None), "id", None)
-
-
-def time_limit(env: Any) -> int | None:
-    """The most steps in an episode, if the environment says."""
-    while isinstance(env, gymnasium.Wrapper) and not isinstance(env, gymnasium.wrappers.TimeLimit):
-        env = env.env
-    limit = getattr(env, "_max_episode_steps", None) or getattr(env, "horizon", None)
-    return int(limit) if isinstance(limit, int | np.integer) else None
+ANNOUNCEMENTS = 1000
 
 
 class EnvRunner:
-    """Plays episodes of at most `most_steps`."""
+    """Plays episodes of at most `max_steps`."""
 
-    def __init__(self, env: Any, most_steps: int, seed: list[int]) -> None:
-        self.observer = ObservationEncoder(env.observation_space, env.action_space)
-        self._env, self._most_steps = env, most_steps
+    def __init__(self, env: Any, max_steps: int, seed: list[int]) -> None:
+        self.encoder = ObservationEncoder(env.observation_space, env.action_space)
+        self._env, self.max_steps = env, max_steps
         own, world = np.random.SeedSequence(seed).generate_state(2).tolist()
         self._random = Random(own)
         self._seed: int | None = world
+        self._mask_observed = MASK in getattr(env.observation_space, "spaces", ())
 
-    def start(self) -> Any:
-        (observation, _), self._seed = self._env.reset(seed=self._seed), None
-        return self.observer(observation)
+    def start(self) -> tuple[Any, Any]:
+        """The first state, and its action mask if there is one."""
+        began, self._seed = self._env.reset(seed=self._seed), None
+        if not (isinstance(began, tuple) and len(began) == 2 and isinstance(began[1], dict)):
+            raise SurefootError("the environment's reset must return (observation, info), as in Gymnasium")
+        return self.encoder(began[0]), began[0 if self._mask_observed else 1].get(MASK)
 
-    def play(self, episode: int, choose: Choose, epsilon: float = 0.0) -> Iterator[Row]:
-        """Each row as soon as it is known. With chance `epsilon` an action is uniformly random."""
-        observe, labels, state = self.observer, self.observer.spaces.actions, self.start()
-        for step in range(self._most_steps):
-            action = chosen = choose(state, step)
-            luck = 1.0 if chosen == ANY_ACTION else epsilon
-            if self._random.random() < luck:
-                action = self._random.randrange(len(labels))
-            observation, reward, ended, truncated, _ = self._env.step(labels[action])
-            if not math.isfinite(reward := float(reward)):
-                raise SurefootError(f"rewards must be finite, but step {step} of an episode paid {reward}")
-            # What follows an ending is never used, and some environments make it up.
-            after = state if ended else observe(observation)
-            probability = luck / len(labels) + (1 - luck) * (action == chosen)
-            yield episode, step, state, action, reward, after, TERMINATED if ended else WENT_ON, probability
-            if ended or truncated:
+    def play(self, episode: int, choose: Choose, buffer: Buffer, epsilon: float = 0.0) -> None:
+        """Each row is kept as soon as it is known. With probability `epsilon` an action is random."""
+        # Everything is looked up once, as this loop sets the speed of a run in a quick environment.
+        take, pack, keep, draw = self._env.step, buffer.pack, buffer.keep, self._random.random
+        encode, plain, labels = self.encoder, len(self.encoder.plain), self.encoder.spaces.actions
+        usual, observed, inf = 1 - epsilon + epsilon / len(labels), self._mask_observed, math.inf
+        state, mask = self.start()
+        for step in range(self.max_steps):
+            if mask is not None:
+                mask = _checked_mask(mask, len(labels))
+            action, propensity = choose(state, step, mask), usual
+            if (drawn := draw() < epsilon) or action < 0 or mask is not None:
+                action, propensity = self._mixed(action, drawn, epsilon, mask)
+            outcome = take(labels[action])
+            try:
+                seen, reward, terminated, truncated, info = outcome
+                mask = (seen if observed and not terminated else info).get(MASK)
+            except (TypeError, ValueError, AttributeError):
+                raise SurefootError(
+                    "the environment's step must return (observation, reward, terminated, truncated, info), "
+                    "as in Gymnasium"
+                ) from None
+            if type(reward) is not float or not -inf < reward < inf:
+                reward = _checked_reward(reward, step)
+            if terminated:  # what follows is never used, and some environments make it up
+                keep(pack(episode, step, state, action, reward, state, TERMINATED, propensity))
+                return
+            after = seen if type(seen) is int and 0 <= seen < plain else encode(seen)
+            keep(pack(episode, step, state, action, reward, after, WENT_ON, propensity))
+            if truncated:
                 return
             state = after
 
+    def _mixed(self, chosen: int, drawn: bool, epsilon: float, mask: Bools | None) -> tuple[int, float]:
+        """The action taken, and its propensity."""
+        allowed = range(len(self.encoder.spaces.actions)) if mask is None else mask.nonzero()[0].tolist()
+        if chosen == ANY_ACTION:
+            return self._random.choice(allowed), 1 / len(allowed)
+        action = self._random.choice(allowed) if drawn else chosen
+        return action, (1 - epsilon) * (action == chosen) + epsilon / len(allowed)
+
+
+def _checked_mask(mask: Any, actions: int) -> Bools:
+    """A mask that allows nothing leaves the first action, as Gymnasium's `sample` does."""
+    allowed = np.asarray(mask).astype(np.bool_).ravel()
+    if len(allowed) != actions:
+        raise SurefootError(f"{MASK} must have a 0 or a 1 for each of {actions:,} actions, but was {mask!r}")
+    allowed[0] |= not allowed.any()
+    return allowed
+
+
+def _checked_reward(reward: Any, step: int) -> float:
+    try:
+        number = float(reward if isinstance(reward, Real) else np.asarray(reward).item())
+    except (TypeError, ValueError):
+        number = math.nan
+    if not math.isfinite(number):
+        raise SurefootError(
+            f"a reward must be one finite number, but step {step} of an episode paid {reward}"
+        )
+    return number
+
 
 class Agent(Protocol):
+    """It reads what it has played from the buffer that it was made with."""
+
     name: str
     fading: float
-    """The default chance of a random action falls as the episodes to this power."""
+    """The default probability of a random action falls as the episodes to this power."""
 
     def remember(self, rows: Experience) -> None:
         """Take in rows that were gathered before."""
@@ -104,9 +122,7 @@ class Agent(Protocol):
     def begin(self, episode: int) -> None:
         """Get ready for that online episode, counted from 0."""
 
-    def choose(self, state: Any, step: int) -> int: ...
-
-    def see(self, row: Row) -> None: ...
+    def choose(self, state: Any, step: int, mask: Bools | None) -> int: ...
 
     def policy(self, rows: Experience, metadata: PolicyMetadata) -> Policy:
         """The best policy that `rows` teach, with no exploring."""
@@ -128,33 +144,21 @@ def default_epsilon(settings: Settings) -> float:
 
 
 def logged_rows(log: Log, spaces: Spaces, settings: Settings) -> Experience:
-    """An ending that the clock caused says nothing of the state, so where steps are pooled it is a cut."""
+    """An ending by the clock says nothing of the state, so where steps are pooled it is a truncation."""
     rows = experience_of(log, spaces)
     if spaces.table is not None and (
         clock := infer_time_structure(log, settings.gamma, None, "shared").clock
     ):
-        rows["fate"][(rows["step"] + 1 == clock) & (rows["fate"] == TERMINATED)] = UNKNOWN_NEXT
+        rows["outcome"][(rows["step"] + 1 == clock) & (rows["outcome"] == TERMINATED)] = UNKNOWN_NEXT
     return rows
 
 
 def gather(
-    runner: EnvRunner,
-    agent: Agent,
-    episodes: range,
-    epsilon: Callable[[int], float],
-    record: Callable[[Row], object] | None,
-) -> Experience:
-    kind, see = record_type(runner.observer.spaces), agent.see
-    parts, rows = [], []
+    runner: EnvRunner, agent: Agent, buffer: Buffer, episodes: range, epsilon: Callable[[int], float]
+) -> None:
+    choose, stride = agent.choose, len(episodes) // ANNOUNCEMENTS + 1
     for episode in episodes:
-        announce("Exploring", episode / episodes.stop)
+        if episode % stride == 0:
+            announce("Exploring", episode / episodes.stop)
         agent.begin(episode)
-        for row in runner.play(episode, agent.choose, epsilon(episode)):
-            if record:
-                record(row)
-            see(row)
-            rows.append(row)
-        if len(rows) > 10_000:
-            parts.append(np.array(rows, kind))
-            rows = []
-    return np.concatenate([*parts, np.array(rows, kind)])
+        runner.play(episode, choose, buffer, epsilon(episode))

@@ -7,9 +7,10 @@ import numpy as np
 
 from surefoot.core.arrays import TERMINATED, Bools, Floats, Ints
 from surefoot.core.validation import SurefootError
-from surefoot.online.buffer import record_type
+from surefoot.online.buffer import Buffer
+from surefoot.online.environment import time_limit
 from surefoot.online.generative import Simulator
-from surefoot.online.loop import EnvRunner, time_limit
+from surefoot.online.loop import EnvRunner
 
 Act = Callable[[Any, int], Ints]
 """(states, step) → actions."""
@@ -34,23 +35,31 @@ class Played:
             raise SurefootError(
                 f"the hypotheses have {horizon} steps, but episodes are cut off after {limit}"
             )
-        self._player = EnvRunner(env, horizon, [seed])
-        self.actions = len(self._player.observer.spaces.actions)
+        self._runner = EnvRunner(env, horizon, [seed])
+        self.actions = len(self._runner.encoder.spaces.actions)
 
     def starts(self, count: int) -> Any:
-        return np.array([self._player.start() for _ in range(count)])
+        return np.array([self._runner.start()[0] for _ in range(count)])
 
     def roll(self, act: Act, episodes: int, last_step: int) -> list[Triples]:
-        rows = []
+        def choose(state: Any, step: int, mask: Bools | None) -> int:
+            action = int(act(np.array([state]), step)[0])
+            if mask is not None and not mask[action]:
+                raise SurefootError(
+                    f"Bilinear-UCB chose action {action} at step {step}, which the action mask rules out; "
+                    "wrap the environment so that every action can be taken, and it gives no mask"
+                )
+            return action
+
+        buffer, self._runner.max_steps = Buffer(self._runner.encoder.spaces), last_step + 1
         for episode in range(episodes):
-            for row in self._player.play(episode, lambda state, step: int(act(np.array([state]), step)[0])):
-                rows.append(row)
-                if row[1] == last_step:
-                    break
-        table = np.array(rows, record_type(self._player.observer.spaces))
+            self._runner.play(episode, choose, buffer)
+        table = buffer.rows()
         steps = (table[table["step"] == step] for step in range(last_step + 1))
         fields = Triples._fields[:-1]
-        return [Triples._make([*(now[name] for name in fields), now["fate"] != TERMINATED]) for now in steps]
+        return [
+            Triples._make([*(now[name] for name in fields), now["outcome"] != TERMINATED]) for now in steps
+        ]
 
 
 class Simulated:

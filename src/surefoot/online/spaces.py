@@ -17,6 +17,10 @@ from surefoot.ingest.roles import MAX_STATE_COLUMNS
 MAX_PAIRS = 5_000_000
 
 
+def gathered_roles(state: tuple[str, ...], categorical: tuple[str, ...]) -> Roles:
+    return Roles(state=state, episode="episode", time="step", terminal="terminal", categorical=categorical)
+
+
 @dataclass(frozen=True, eq=False)
 class Spaces:
     """A state is its number in `table` if the states can be listed, and otherwise its column values."""
@@ -42,18 +46,18 @@ class Spaces:
         table = None if self.table is None else States(columns, self.table.values)
         return replace(self, columns=columns, table=table, roles=replace(self.roles, state=log.states.names))
 
-    def states_of(self, log: Log) -> Floats | Ints:
-        """Each of the log's distinct states, as it is stored here."""
-        states = log.states.recode(self.columns)
+    def stored(self, given: States, log_name: str) -> Floats | Ints:
+        """Each of a log's states, as it is stored here."""
+        states = given.recode(self.columns)
         if self.table is None:
             coded: Floats | Ints = states.values
-            foreign = (np.isnan(states.values) & ~np.isnan(log.states.values)).any(axis=1)
+            foreign = (np.isnan(states.values) & ~np.isnan(given.values)).any(axis=1)
         else:
             coded = self.table.find(states)
             foreign = coded < 0
         if foreign.any():
             raise SurefootError(
-                f"{log.name} has {log.states.describe(int(foreign.argmax()))}, "
+                f"{log_name} has {given.describe(int(foreign.argmax()))}, "
                 "which the environment's observation space does not hold"
             )
         return coded
@@ -79,36 +83,30 @@ class ObservationEncoder:
     """Turns an environment's observations into stored states."""
 
     def __init__(self, observation_space: gym.Space[Any], action_space: gym.Space[Any]) -> None:
-        if not isinstance(action_space, gym.Discrete):
-            raise SurefootError(f"the environment must have Discrete actions, not {action_space}")
-        self._space, ranges = observation_space, _ranges(observation_space)
-        if not 0 < len(ranges) <= MAX_STATE_COLUMNS:
-            raise SurefootError(
-                f"an observation must hold 1 to {MAX_STATE_COLUMNS:,} numbers, not {len(ranges):,}: "
-                "wrap the environment to reduce it to fewer features"
-            )
+        actions, ranges = action_labels(action_space), column_ranges(observation_space)
+        self._space, names = observation_space, column_names(observation_space, len(ranges))
         single = isinstance(observation_space, gym.Discrete)
-        names = ("state",) if single else tuple(f"state_{place}" for place in range(len(ranges)))
         columns, table = tuple(map(Column, names)), None
         self._ranges = [each for each in ranges if each is not None]
         sizes = [len(each) for each in self._ranges]
-        if len(sizes) == len(ranges) and math.prod(sizes) * int(action_space.n) <= MAX_PAIRS:
+        if len(sizes) == len(ranges) and math.prod(sizes) * len(actions) <= MAX_PAIRS:
             grid = np.indices(sizes).reshape(len(sizes), -1).T + [each.start for each in self._ranges]
             table = States(columns, grid.astype(np.float64))
         self._only = self._ranges[0] if single and table is not None else None
-        first = int(action_space.start)
+        self.plain = range(0) if self._only is None or self._only.start else self._only
+        """The observations that are their own stored states, if they come as Python's ints."""
         self.spaces = Spaces(
             columns,
-            tuple(range(first, first + int(action_space.n))),
+            actions,
             table,
-            Roles(state=names, episode="episode", time="step", terminal="terminal"),
+            gathered_roles(names, ("action",)),
             np.float32 if observation_space.dtype == np.float32 else np.float64,
         )
 
     def __call__(self, observation: Any) -> Any:
         try:
             if self._only is not None:
-                return self._only.index(int(observation))
+                return self._only.index(int(np.asarray(observation).item()))
             values = _flat(self._space, observation).astype(self.spaces.precision)
             if len(values) != len(self.spaces.columns) or np.isinf(values).any():
                 raise ValueError
@@ -125,7 +123,22 @@ class ObservationEncoder:
         return number
 
 
-def _ranges(space: gym.Space[Any]) -> list[range | None]:
+def action_labels(space: gym.Space[Any]) -> tuple[int, ...]:
+    if not isinstance(space, gym.Discrete):
+        raise SurefootError(f"the environment must have Discrete actions, not {space}")
+    return tuple(range(int(space.start), int(space.start + space.n)))
+
+
+def column_names(space: gym.Space[Any], count: int) -> tuple[str, ...]:
+    if not 0 < count <= MAX_STATE_COLUMNS:
+        raise SurefootError(
+            f"an observation must hold 1 to {MAX_STATE_COLUMNS:,} numbers, not {count:,}: "
+            "wrap the environment to reduce it to fewer features"
+        )
+    return ("state",) if isinstance(space, gym.Discrete) else tuple(f"state_{n}" for n in range(count))
+
+
+def column_ranges(space: gym.Space[Any]) -> list[range | None]:
     """The values that each column can take, or None for a real number."""
     if isinstance(space, gym.Discrete):
         return [range(int(space.start), int(space.start + space.n))]
@@ -135,10 +148,10 @@ def _ranges(space: gym.Space[Any]) -> list[range | None]:
         return [range(2) if isinstance(space, gym.MultiBinary) else None] * math.prod(space.shape)
     if isinstance(space, gym.Tuple | gym.Dict):
         parts = space.values() if isinstance(space, gym.Dict) else space
-        return [each for part in parts for each in _ranges(part)]
+        return [each for part in parts for each in column_ranges(part)]
     raise SurefootError(
         "an observation must be Discrete, MultiDiscrete, MultiBinary, a Box, or a Tuple or Dict of those; "
-        f"not {space}"
+        f"not {space}. Gymnasium's FilterObservation wrapper can leave that part out"
     )
 
 

@@ -1,135 +1,101 @@
-"""UCB-VI: before each episode, plan optimistically on all that has been counted. A log makes it hybrid."""
+"""UCB-VI's plan: value iteration on the counts, with the bonus that pessimism subtracts added instead."""
 
-import math
-from dataclasses import dataclass
-from typing import Literal, get_args
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba import njit
 
-from surefoot.core.arrays import Floats
-from surefoot.core.settings import Settings
-from surefoot.core.task import Range
-from surefoot.core.validation import SurefootError, require, require_one_of
-from surefoot.learners.pevi import Bonus
-from surefoot.learners.registry import Recipe, learn
-from surefoot.mdp.bonus import log_factor
-from surefoot.mdp.empirical import discounted_steps
-from surefoot.online.buffer import Experience, Row, as_log, record_type
-from surefoot.online.spaces import Spaces
-from surefoot.online.ucbvi_kernels import VISITS, OnlineCounts, sweep
-from surefoot.policy import Policy, PolicyMetadata
+from surefoot.core.arrays import Bools, Floats, Ints
+from surefoot.core.jit import kernel
+from surefoot.mdp.bonus import bernstein_bonus, hoeffding_bonus
+from surefoot.online.counts import VISITS, CountArrays, empirical_target
 
-Constants = Literal["practical", "theory"]
-IOTA_RATE = {"bernstein": 0.12, "hoeffding": 0.08}
-"""The practical ι is this times log(2 + episodes)."""
-RANDOM_ENOUGH, MIN_DOUBT = 0.25, 0.05
-"""Where under a quarter of the pairs have shown any randomness, ι shrinks in proportion, to a floor."""
-UNTRIED_HOPE = 10.0
-"""With no range of rewards given, an untried pair may be this many times better than anything seen."""
-FIRST_SWEEPS, EPISODE_SWEEPS, STEP_SWEEPS = 2_000, 50, 4
-MAX_STAGE_STATES = 50_000_000
+SETTLED = 1e-5
+"""Discounted sweeps stop once no value moves by this share of the ceiling."""
+
+_hoeffding: Callable[..., Any] = njit(inline="always")(hoeffding_bonus)
+_bernstein: Callable[..., Any] = njit(inline="always")(bernstein_bonus)
 
 
-@dataclass(frozen=True)
-class Optimism:
-    bonus: Bonus = "bernstein"
-    constants: Constants = "practical"
+class Optimism(NamedTuple):
+    """What the bonus is made of."""
 
-    def __post_init__(self) -> None:
-        require_one_of("bonus", self.bonus, get_args(Bonus))
-        require_one_of("constants", self.constants, get_args(Constants))
-
-
-class UcbVi:
-    """With a horizon its rule depends on the step. Without one it is discounted and stationary."""
-
-    name = "ucb-vi"
-    fading = 2 / 3  # random actions then cost ∛K, well under the bonus's √K
-
-    def __init__(self, spaces: Spaces, settings: Settings, optimism: Optimism, episodes: int) -> None:
-        assert spaces.table is not None
-        states, actions, horizon = len(spaces.table), len(spaces.actions), settings.horizon
-        self._theory = optimism.constants == "theory"
-        require(not self._theory or bool(settings.reward_range), "reward_range", "given for the theory", None)
-        longest = MAX_STAGE_STATES // states
-        require((horizon or 0) <= longest, "horizon", f"at most {longest:,} for {states:,} states", horizon)
-        self._spaces, self._settings, self._optimism = spaces, settings, optimism
-        self._record, self._staged, self._actions = record_type(spaces), horizon is not None, actions
-        left = range(horizon, -1, -1) if horizon else [math.inf]
-        self._reach = np.array([discounted_steps(settings.gamma, steps) for steps in left])
-        self._theory_iota = log_factor(states, actions, self._reach[0] * episodes, settings.delta)
-        self.tally, self.planned = OnlineCounts(states, actions), np.zeros(states * actions)
-        self.values = np.zeros((len(self._reach), states))
-        self.choice = np.zeros((horizon or 1, states), dtype=np.int64)
-        self._visits = self.tally.sums[:, VISITS]
-        self._pending: list[Row] = []
-        self._tries: dict[int, int] = {}
-        self._episode, self._sweeps, self._rewards = 0, FIRST_SWEEPS, b""
-
-    def remember(self, rows: Experience) -> None:
-        self.tally.add(rows)
-
-    def begin(self, episode: int) -> None:
-        self._episode = episode
-        self.plan(0, self._sweeps)
-        self._sweeps = EPISODE_SWEEPS
-
-    def choose(self, state: int, step: int) -> int:
-        rule = step if self._staged else 0
-        action: int = self.choice.item(rule, state)
-        pair = state * self._actions + action
-        # The theory keeps one policy for a whole episode, and so may walk into one wall for all of it.
-        if (tries := self._tries.get(pair)) and tries >= self._visits.item(pair) and not self._theory:
-            self.plan(rule, STEP_SWEEPS)
-            return self.choice.item(rule, state)
-        return action
-
-    def see(self, row: Row) -> None:
-        self._pending.append(row)
-        pair = row[2] * self._actions + row[3]
-        self._tries[pair] = self._tries.get(pair, 0) + 1
-
-    def plan(self, first_step: int, sweeps: int) -> None:
-        tally = self.tally
-        if self._pending:
-            tally.add(np.array(self._pending, self._record))
-        self._pending, self._tries = [], {}
-        if self._rewards != (rewards := tally.rewards.tobytes()):
-            self._rewards, self._limits = rewards, self._limits_now()
-        doubt = min(max(tally.random_share() / RANDOM_ENOUGH, MIN_DOUBT), 1.0)
-        iota, span = doubt * IOTA_RATE[self._optimism.bonus] * math.log(2 + self._episode), 0.0
-        if self._theory and (known := self._settings.reward_range):
-            iota, span = self._theory_iota, float((max(known[1], 0) - min(known[0], 0)) * self._reach[0])
-        counts = tally.sums, tally.edges, tally.successor, tally.count, tally.seen
-        bonus = self._optimism.bonus == "bernstein", iota, span, self._best_reward
-        gamma = self._settings.gamma
-        sweep(counts, self.planned, self._limits, gamma, bonus, first_step, sweeps, self.values, self.choice)
-
-    def policy(self, rows: Experience, metadata: PolicyMetadata) -> Policy:
-        """What to do once exploring is over: the offline learner's answer on all the rows."""
-        return learn(as_log(rows, self._spaces), Recipe("shrinkage"), self._settings, metadata).policy
-
-    def _limits_now(self) -> Floats:
-        """(steps, 2): the ceiling on values, and the value of an untried pair."""
-        (worst_step, going), (_, ending) = seen = self.tally.rewards
-        low, high = seen[:, 0].min(), seen[:, 1].max()
-        self._best_reward = float(max(high, 0))
-        if known := self._settings.reward_range:
-            _check_rewards(low, high, known)
-            going, ending, self._best_reward = known[1], 0.0, known[1]
-        # A reward seen only at an ending is earned once.
-        ceiling = max(going, 0) * self._reach + max(ending, 0) * (self._reach > 0)
-        if self._theory:
-            return np.column_stack([ceiling, ceiling])
-        margin = np.maximum(ceiling, max(high, -low, 0) or 1.0) * (self._reach > 0)
-        if known:
-            return np.column_stack([ceiling, ceiling + margin])
-        # An untried pair must also repay the walk to it, or small costs would hide a large prize for good.
-        walk = max(-worst_step, 0) * self._reach[0] * (self._reach > 0)
-        return np.column_stack([ceiling + margin, ceiling + np.maximum(UNTRIED_HOPE * margin, 2 * walk)])
+    bernstein: bool
+    iota: float
+    span: float
+    """The range of returns; or 0 for each pair's own, which is how far its Q lies below the best possible."""
+    best_reward: float
+    ceiling: Floats
+    """At each step, the most that a value is thought to be."""
+    untried: Floats
+    """At each step, Q̄ of a pair never tried."""
+    planned: Floats
+    """Visits to each pair that are yet to come. They narrow the bonus as real ones would."""
+    allowed: Bools
+    """Whether each pair may be tried."""
 
 
-def _check_rewards(low: float, high: float, known: Range) -> None:
-    if low < known[0] or high > known[1]:
-        found = low if low < known[0] else high
-        raise SurefootError(f"--reward-range is {known[0]:g} to {known[1]:g}, but a reward was {found:g}")
+@njit(inline="always")
+def ucbvi_q(
+    counts: CountArrays, pair: int, next_values: Floats, gamma: float, optimism: Optimism, ceiling: float
+) -> float:
+    """Q̄(s, a) = r̂ + γP̂V̄ + b."""
+    q, variance = empirical_target(counts, pair, next_values, gamma, ceiling)
+    n = counts[0][pair, VISITS] + optimism.planned[pair]
+    return q + bonus(optimism, n, variance, ceiling - q)
+
+
+@njit(inline="always")
+def bonus(optimism: Optimism, n: float, variance: float, shortfall: float) -> float:
+    """b(s, a), by Hoeffding's inequality or by Bernstein's."""
+    span = optimism.span or max(shortfall, 0.0)
+    if not optimism.bernstein:
+        return _hoeffding(n, span, optimism.iota)
+    if optimism.span:  # twice the sum bounds the variance of r + γV, however the two are related
+        return _bernstein(n, 2 * variance, span, optimism.iota)
+    return _bernstein(n + 1, variance, span, optimism.iota)  # n for n − 1, so that a second visit narrows it
+
+
+@kernel(error_model="numpy")
+def ucbvi(
+    counts: CountArrays,
+    seen: Bools,
+    gamma: float,
+    optimism: Optimism,
+    first_step: int,
+    sweeps: int,
+    values: Floats,
+    policy: Ints,
+) -> None:
+    """π_h(s) = argmax_a Q̄_h(s, a), and V̄_h(s) = min(Q̄_h(s, π_h(s)), the most that can be).
+
+    It runs from the last step back to `first_step`; or with one row of `values`, in place until they settle.
+    """
+    visits, actions, staged = counts[0][:, VISITS], len(counts[0]) // len(seen), len(values) > 1
+    for done in range(len(policy) - first_step if staged else sweeps):
+        h = len(policy) - 1 - done if staged else 0
+        now, after, untried, change = values[h], values[h + staged], optimism.untried[h], 0.0
+        for state in range(len(seen)):
+            if not seen[state]:
+                now[state] = untried
+        ceiling = min(optimism.ceiling[h], optimism.best_reward + gamma * after.max())
+        for state in range(len(seen)):
+            if not seen[state]:
+                continue
+            best, top = 0, -np.inf
+            for pair in range(state * actions, (state + 1) * actions):
+                if not optimism.allowed[pair]:
+                    continue
+                if visits[pair]:
+                    q = ucbvi_q(counts, pair, after, gamma, optimism, ceiling)
+                else:
+                    q = untried / (1 + optimism.planned[pair])
+                # Before clipping, or all actions tie; and of equals, the one tried least.
+                if q > top or (q == top and visits[pair] < visits[best]):
+                    best, top = pair, q
+            top = min(top, untried) if top > -np.inf else 0.0
+            change = max(change, abs(top - now[state]))
+            now[state], policy[h, state] = top, best % actions
+        if not staged and change <= SETTLED * abs(ceiling):
+            break
