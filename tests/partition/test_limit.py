@@ -12,7 +12,6 @@ import pytest
 import surefoot
 from surefoot import SurefootError
 from surefoot.cli import main
-from surefoot.data import fingerprints
 from surefoot.data import hashing as hash_split
 from surefoot.data import log as log
 from surefoot.data.partitioned import PartitionedLog
@@ -76,12 +75,11 @@ def test_threads_samples_and_nominal_shares_change_nothing(tmp_path, monkeypatch
         assert_same_fit(surefoot.fit(each, all_estimators=True), expected, tmp_path)
 
 
-def test_training_episodes_are_left_out_when_only_a_sample_is_marked(tmp_path, monkeypatch):
-    monkeypatch.setattr(fingerprints, "MAX_MARKS", 300)
+def test_training_episodes_are_left_out_of_a_log_in_parts(tmp_path, monkeypatch):
+    monkeypatch.setattr(log, "PART_ROWS", 2000)
     table = visits()
     surefoot.fit(table).policy.save(tmp_path / "p")
     policy = surefoot.load(tmp_path / "p")
-    assert len(policy.metadata.trained_on.by_rows) == 300
     others = table, visits(seed=1), table.assign(episode=table["episode"] + 10_000)
     assert [surefoot.evaluate(policy, each).to_dict()["judged_on"] for each in others] == [2000, 4000, 0]
 

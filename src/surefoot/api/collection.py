@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from surefoot.core.settings import Settings
 from surefoot.core.validation import SurefootError
-from surefoot.data.fingerprints import Fingerprints
 from surefoot.data.log import Log
 from surefoot.data.schema import ARM_COLUMN, EXPLORE, KINDS, TRIAL, USUAL
+from surefoot.data.sketch import LogSketch
 from surefoot.data.state_kind import needs_features
 from surefoot.design.plan import RANGE, Aim, Design, Outlook, design_round
 from surefoot.ope.context import EvaluationContext
@@ -93,7 +93,7 @@ def plan_collection(
 ) -> Collection:
     """`certified` is whether the log already proves a gain."""
     require_plannable(log)
-    metadata = PolicyMetadata.of(log, "collect", settings.gamma, settings.horizon, Fingerprints.of(log))
+    metadata = PolicyMetadata.of(log, "collect", settings.gamma, settings.horizon, LogSketch.of(log))
     context = EvaluationContext(log, settings)
     return Collection(design_round(context, metadata, certified, budget, aim), log, context.warnings())
 

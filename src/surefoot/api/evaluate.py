@@ -15,7 +15,6 @@ from surefoot.core.settings import Settings, Stages
 from surefoot.core.task import Range
 from surefoot.core.validation import SurefootError
 from surefoot.data.log import Dataset
-from surefoot.data.provenance import trained_episodes
 from surefoot.data.schema import ARM_COLUMN
 from surefoot.data.splitting import as_judged, in_rounds
 from surefoot.explain.changes import changes_of
@@ -129,15 +128,10 @@ def read_as_before(source: Source, candidates: Iterable[Candidate], **given: Any
 
 
 def _unseen_by(learned: Sequence[Policy], log: Dataset) -> Dataset:
-    origins = [policy.metadata for policy in learned]
-    seen = [
-        trained_episodes(metadata.trained_on, metadata.columns, metadata.roles.episode is not None, log)
-        for metadata in origins
-        if metadata.trained_on
-    ]
-    if not (seen or in_rounds(log)):
+    fresh = [policy.metadata.provenance(log).fresh for policy in learned]
+    if not (fresh or in_rounds(log)):
         return log
-    return log.only(lambda part: ~np.any([~part.last_round, *(choice(part) for choice in seen)], axis=0))
+    return log.only(lambda part: np.all([part.last_round, *(choice(part) for choice in fresh)], axis=0))
 
 
 def _plan(candidate: Candidate, context: EvaluationContext, batch: bool) -> PolicyTable:

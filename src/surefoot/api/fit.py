@@ -13,9 +13,9 @@ from surefoot.core.progress import announce
 from surefoot.core.settings import Settings, Stages
 from surefoot.core.task import Range
 from surefoot.core.validation import SurefootError, require
-from surefoot.data.fingerprints import Fingerprints
 from surefoot.data.log import Dataset, Log
 from surefoot.data.partitioned import PartitionedLog
+from surefoot.data.sketch import LogSketch
 from surefoot.data.splitting import as_judged, misses_every_success, split
 from surefoot.explain.changes import changes_of
 from surefoot.ingest.read import as_log
@@ -128,7 +128,7 @@ def _split(
         # Choosing another split by its outcomes would void the judging, so nothing is claimed.
         training, held, hash_split = split(log, 0, settings.seed)
         warnings = ["The few episodes that succeed were all held out, so all episodes train and none judge."]
-    trained_on = Fingerprints.of(training, held, held_out=hash_split)
+    trained_on = LogSketch.of(training, held, held_out=hash_split)
     return (
         training,
         held,

@@ -1,21 +1,18 @@
-"""Hashes of episodes. Policy files hold them, so they must never change.
+"""Hashes of episodes. Format 1 policy files hold them, so they must never change.
 
 A mark has two parts: 40 bits to look it up by, and 24 that say whether the rest agrees.
 """
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from surefoot.core.arrays import Hashes, splitmix64
-from surefoot.data.hashing import HashSplit, Purpose
+from surefoot.data.hashing import HashSplit
 from surefoot.data.log import Dataset, Log
 from surefoot.data.schema import Column, hash_labels, hash_numbers
 
 LOW_BITS = np.uint64(24)
-
-MAX_MARKS = 1_000_000
 
 
 def mark(first: Hashes, second: Hashes) -> Hashes:
@@ -82,18 +79,3 @@ class Fingerprints:
     """A hash of the whole log that they came from, whatever its order and ids."""
     held_out: HashSplit | None = None
     """If only a sample of the training episodes is marked, what chose the ids that did not train."""
-
-    @classmethod
-    def of(cls, training: Dataset, *others: Dataset, held_out: HashSplit | None = None) -> "Fingerprints":
-        """`held_out` is what chose the `others`, if their ids did."""
-        held_out = held_out if training.episodes > MAX_MARKS else None
-        marked = held_out and HashSplit.of(training, MAX_MARKS / training.episodes, Purpose.MARKS)
-        by_rows, by_id, sources = zip(*training.map(partial(_marks, marked, par_of(training, *others))))
-        source = sum(sources) + sum(log.total(lambda part: int(contents(part).sum())) for log in others)
-        return cls(np.sort(np.concatenate(by_rows)), np.sort(np.concatenate(by_id)), source % 2**64, held_out)
-
-
-def _marks(marked: HashSplit | None, par: float, log: Log) -> tuple[Hashes, Hashes, int]:
-    content, kept = contents(log), marked(log) if marked else slice(None)
-    by_id = mark(splitmix64(log.episode_key), openings(log, log.states.columns, par))
-    return mark(content, log.episode_key)[kept], by_id[kept], int(content.sum())

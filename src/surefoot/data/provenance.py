@@ -1,156 +1,181 @@
-"""Finding the episodes that trained a policy in a log, though they may have grown, or been edited or renamed.
+"""Which episodes of a log surely did not train a policy.
 
-Short episodes are often alike by chance, and different logs reuse ids. Leaving out chance matches would
-select episodes by their outcome, so matches count only when there are far more than chance explains.
+One test does the work: logs that share episodes are more alike, counter by counter, than independent samples
+can be, whatever has become of their order, their ids and their rewards' units. Ids and times only propose
+which episodes may be fresh. Episodes that they do not clear count as trained unless the test rules that out.
 """
 
-from functools import partial, reduce
+from collections.abc import Callable
+from enum import Enum, IntEnum
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.core.arrays import Bools, Floats, Hashes, Ints, distinct, index_of, splitmix64
-from surefoot.core.reducers import Sums
-from surefoot.data.fingerprints import LOW_BITS, Fingerprints, mark, openings, par_of, prefixes, swapped_ids
+from surefoot.core.arrays import Bools, Floats, Ints, splitmix64
+from surefoot.data.likeness import correlation, excess_correlation, underdispersion
 from surefoot.data.log import Choice, Dataset, Log
-from surefoot.data.schema import Column
+from surefoot.data.sketch import LogSketch, Opening, bound_to, counter_of, numbers_of, reward_scale
 
-NEARLY_ALL = 0.99
-LOW_DISPERSION = 0.42
-"""A log whose half trained has a third. A fresh one has 1, or a half if each pair's rows were planned."""
-
-
-class _Matches(NamedTuple):
-    whole: Ints
-    opening: Ints
-    """How many episodes match under their own ids, and how many under swapped ones."""
-    known_ids: int
-    source: int
-    copies: Floats
-    """Of each kind of training episode."""
-
-
-class _Copies(NamedTuple):
-    """Episodes whose rows are those of some training episode."""
-
-    kind: Ints
-    rank: Hashes
-    key: Hashes
+ALIKE = 3.8
+"""In standard errors. Of the dozen tests on a fresh log, one passes this in about one log in a thousand."""
+RULED_OUT = 2.6
+"""Standard errors by which the likeness must fall short of what trained episodes would show."""
+SAME_IDS = 2.3
+"""Once an overlap is known, less is needed to believe that it kept its ids."""
+NEARLY_EXACT = 0.9
+"""A correlation from which nine episodes in ten are the same on both sides."""
+MAX_BY_CHANCE = 0.3
+"""Where common openings alone would give more correlation than this, it is too uncertain to subtract."""
+CONTROLS = 3
+"""Times that the ids are swapped, to see how much a fresh log with the same ids would match by chance."""
 
 
-def trained_episodes(marks: Fingerprints, columns: tuple[Column, ...], had_ids: bool, log: Dataset) -> Choice:
-    """All of them where the training episodes are surely there, but cannot be told from the others."""
-    finder = _Finder(marks, columns)
-    found, trained = log.total(partial(finder.matches, par_of(log))), finder.kinds.n
-    intact = found.whole[0] >= trained.sum()
-    same_ids = intact or any(_beyond_chance(own, other + 1) for own, other in (found.whole, found.opening))
-    same_rows = found.source % 2**64 == marks.source or _shares_rare(trained, found.copies, log.episodes)
-    # Each exact match is also one of the copies, which must not explain itself.
-    by_chance = (trained @ found.copies - found.whole[0]) / trained.sum() / log.episodes * found.known_ids
-    a_few = _beyond_chance(found.whole[0], max(found.whole[1], by_chance))
-    ways: list[Choice] = [finder.by_id] if same_ids else [finder.exactly] * a_few
-    if not had_ids:
-        # Places stood in for ids, and one deleted row shifts all the rest.
-        if intact or (same_ids and found.opening[0] >= NEARLY_ALL * found.known_ids):
-            same_rows = False
-        else:
-            same_rows = same_rows or same_ids or _alike(trained, found.copies, log.episodes)
-            same_ids, ways = False, []
-            if same_rows and np.minimum(found.copies, trained).sum() < NEARLY_ALL * trained.sum():
-                return _everything
-    if marks.held_out and (same_ids or same_rows):
-        return marks.held_out.others if same_ids else _everything
-    if same_rows and not intact:
-        keys = distinct(reduce(finder.as_many_as_trained, log.map(finder.copies)).key)
-        ways.append(lambda part: _among(keys, part.episode_key))
-    return lambda part: reduce(np.logical_or, (way(part) for way in ways), ~_everything(part))
+class Standing(Enum):
+    FRESH = "fresh"
+    """No episode trained the policy."""
+    OVERLAPS = "overlaps"
+    """It is the training log, or shares episodes with it."""
+    UNKNOWN = "unknown"
+    """Some of the episodes are too few, beside the training log, for the test to tell."""
 
 
-class _Finder:
-    def __init__(self, marks: Fingerprints, columns: tuple[Column, ...]) -> None:
-        self.marks, self.columns, self.kinds = marks, columns, Sums.of(_kind(marks.by_rows))
-        # By a hash's first bits, whether it may be in `by_rows`. It spares most rows a search.
-        bits = len(marks.by_rows).bit_length() + 4
-        self._sieve, self._shift = np.zeros(1 << bits, dtype=np.bool_), np.uint64(64 - bits)
-        self._sieve[marks.by_rows >> self._shift] = True
-
-    def matches(self, par: float, log: Log) -> _Matches:
-        hashes, opening = prefixes(log, self.columns), openings(log, self.columns, par)
-        content, both = hashes[log.offsets[1:] - 1], (log.episode_key, swapped_ids(log))
-        return _Matches(
-            whole=np.array([self._with_ids(log, hashes, ids).sum() for ids in both]),
-            opening=np.array(
-                [_among(self.marks.by_id, mark(splitmix64(ids), opening)).sum() for ids in both]
-            ),
-            known_ids=int(self.by_id(log).sum()),
-            source=int(content.sum()),
-            copies=Sums.of(_kind(content)).count_of(self.kinds.keys),
-        )
-
-    def by_id(self, log: Log) -> Bools:
-        return _among(self.marks.by_id >> LOW_BITS, splitmix64(log.episode_key) >> LOW_BITS)
-
-    def exactly(self, log: Log) -> Bools:
-        return self._with_ids(log, prefixes(log, self.columns), log.episode_key)
-
-    def copies(self, log: Log) -> _Copies:
-        hashes = prefixes(log, self.columns)
-        kind = index_of(self.kinds.keys, _kind(hashes[log.offsets[1:] - 1]))
-        # Those that match by id too come first.
-        rank = (splitmix64(log.episode_key) | np.uint64(1)) * ~self._with_ids(log, hashes, log.episode_key)
-        return self.as_many_as_trained(_Copies(kind[kind >= 0], rank[kind >= 0], log.episode_key[kind >= 0]))
-
-    def as_many_as_trained(self, *found: _Copies) -> _Copies:
-        kind, rank, key = map(np.concatenate, zip(*found))
-        order = np.lexsort((rank, kind))
-        copy = np.arange(len(order)) - np.searchsorted(kind[order], kind[order])
-        kept = order[copy < self.kinds.n[kind[order]]]
-        return _Copies(kind[kept], rank[kept], key[kept])
-
-    def _with_ids(self, log: Log, hashes: Hashes, ids: Hashes) -> Bools:
-        rows, found = (
-            np.flatnonzero(self._sieve[hashes >> self._shift]),
-            np.zeros(log.episodes, dtype=np.bool_),
-        )
-        episode = log.episode[rows]
-        found[episode[_among(self.marks.by_rows, mark(hashes[rows], ids[episode]))]] = True
-        return found
+class Provenance(NamedTuple):
+    standing: Standing
+    fresh: Choice
+    """The episodes that surely did not train the policy. There may be none."""
 
 
-def _shares_rare(trained: Floats, seen: Floats, episodes: int) -> bool:
-    # Good and Turing: what was seen once recurs at twice the rate of what was seen twice.
-    expected = 2 * ((trained == 2).sum() + 1) * episodes / trained.sum()
-    return _beyond_chance(int(np.count_nonzero(seen[trained == 1])), 1.5 * expected)
+class _Kind(IntEnum):
+    """What its time and id say of an episode, if they are as they were in training."""
+
+    LATER = 0
+    HIGHER = 1
+    HELD_OUT = 2
+    SUSPECT = 3
 
 
-def _alike(trained: Floats, seen: Floats, episodes: int) -> bool:
-    """Whether common episodes recur in numbers closer to the training's than chance would make them."""
-    both, share = seen + trained, episodes / (episodes + float(trained.sum()))
-    common = both * min(share, 1 - share) >= 3
-    misfit = (seen - share * both)[common] ** 2 / (both[common] * share * (1 - share))
-    freedom, dispersion = len(misfit) - 1, misfit.sum() / max(len(misfit) - 1, 1) + 1e-9
-    # Chernoff's bound on the lower tail of χ².
-    return bool(
-        freedom > 0
-        and dispersion < LOW_DISPERSION
-        and freedom / 2 * (np.log(dispersion) + 1 - dispersion) < -9
+def provenance_of(sketch: LogSketch, log: Dataset, had_ids: bool) -> Provenance:
+    # Rewards are read as they were in training, and again as if their units had changed.
+    mean, spread = reward_scale(log)
+    openings = sketch.opening, sketch.opening._replace(mean=mean, spread=spread)
+    found = _Evidence(sketch, *log.total(partial(_count, sketch, openings)))
+    later, higher, held_out, suspect = _Kind
+
+    def only(standing: Standing, *kinds: _Kind) -> Provenance:
+        return Provenance(standing, lambda part: np.isin(_kinds(sketch, part), kinds))
+
+    if max(found.with_the_whole_log, found.likeness(*_Kind), found.likeness(suspect)) < ALIKE:
+        if found.rules_out(held_out, suspect):
+            return only(Standing.FRESH, *_Kind)
+        return only(Standing.UNKNOWN, later, higher, *[held_out] * had_ids)
+    proposals: list[tuple[_Kind, ...]] = [(later,)]
+    # Places stand in for missing ids, and one deleted row shifts all the rest.
+    if found.is_exactly_trained(suspect) or (had_ids and found.by_id(suspect) > SAME_IDS):
+        proposals.insert(0, (later, higher, held_out))
+    elif had_ids and not found.contents[:, [higher, suspect]].any():
+        proposals.insert(0, (later, held_out))
+    return only(
+        Standing.OVERLAPS, *next((kinds for kinds in proposals if found.likeness(*kinds) < ALIKE), ())
     )
 
 
-def _beyond_chance(found: float, expected: float) -> bool:
-    return bool(found > expected + 5 * np.sqrt(expected))
+class _Evidence(NamedTuple):
+    sketch: LogSketch
+    contents: Floats
+    """(readings, kinds, counters)."""
+    with_ids: Floats
+    """(readings, 1 + CONTROLS, kinds, counters)."""
+    pairs: Floats
+    """Of episodes in the log: those with the same opening, and all."""
+
+    @property
+    def with_the_whole_log(self) -> float:
+        """The likeness to the log that training took its episodes from."""
+        return max(
+            self._by_content(self.sketch.contents.sum(axis=0), seen) for seen in self.contents.sum(axis=1)
+        )
+
+    def likeness(self, *kinds: _Kind) -> float:
+        return max(self.by_content(*kinds), self.by_id(*kinds))
+
+    def by_content(self, *kinds: _Kind) -> float:
+        return max(
+            self._by_content(self.sketch.contents[0], seen) for seen in self.contents[:, kinds].sum(axis=1)
+        )
+
+    def by_id(self, *kinds: _Kind) -> float:
+        return max(self._by_id(own, swapped) for own, *swapped in self.with_ids[:, :, kinds].sum(axis=2))
+
+    def is_exactly_trained(self, kind: _Kind) -> bool:
+        return any(
+            correlation(self.sketch.with_ids, seen) > NEARLY_EXACT for seen in self.with_ids[:, 0, kind]
+        )
+
+    def rules_out(self, *kinds: _Kind) -> bool:
+        """Whether these episodes are clearly less like training than if as many as could be had trained."""
+        contents, (with_ids, *swapped) = (
+            self.contents[0, kinds].sum(axis=0),
+            self.with_ids[0][:, kinds].sum(axis=1),
+        )
+        if not contents.any():
+            return True
+        trained = self.sketch.contents[0]
+        by_content = np.mean([self._by_content(trained, seen) for seen in _planted(trained, contents)])
+        by_id = np.mean([self._by_id(seen, swapped) for seen in _planted(self.sketch.with_ids, with_ids)])
+        gaps = by_content - max(self.by_content(*kinds), -1), by_id - max(self.by_id(*kinds), -1)
+        return bool(max(gaps) > RULED_OUT)
+
+    def _by_content(self, trained: Ints, seen: Ints | Floats) -> float:
+        twins = np.array([trained.sum(), seen.sum()]) * self.pairs[0] / max(self.pairs[1], 1)
+        by_chance, found = float(np.sqrt(np.prod(twins / (1 + twins)))), underdispersion(trained, seen)
+        if by_chance > MAX_BY_CHANCE:
+            return found
+        return max(found, excess_correlation(correlation(trained, seen), by_chance, len(seen)))
+
+    def _by_id(self, own: Ints | Floats, swapped: list[Floats]) -> float:
+        by_chance = max(float(np.mean([correlation(self.sketch.with_ids, seen) for seen in swapped])), 0)
+        return excess_correlation(correlation(self.sketch.with_ids, own), by_chance, len(own))
 
 
-def _kind(hashes: Hashes) -> Ints:
-    return (hashes >> LOW_BITS).astype(np.int64)
+def _planted(trained: Ints, seen: Floats) -> Ints:
+    """A few samples as large as `seen`, which share as many episodes with `trained` as their sizes allow."""
+    random, more = np.random.default_rng(0), int(seen.sum() - trained.sum())
+    if more > 0:
+        return trained + random.multivariate_hypergeometric(seen.astype(np.int64), more, CONTROLS)
+    return random.multivariate_hypergeometric(trained, int(seen.sum()), CONTROLS)
 
 
-def _among(known: Hashes, wanted: Hashes) -> Bools:
-    """In order, the searches find their way in the processor's cache."""
-    order, found = np.argsort(wanted), np.empty(len(wanted), dtype=np.bool_)
-    found[order] = index_of(known, wanted[order]) >= 0
-    return found
+def _kinds(sketch: LogSketch, log: Log) -> Ints:
+    def beyond(mark: float | None, values: Callable[[], Floats | None]) -> Bools | bool:
+        return mark is not None and (found := values()) is not None and found > mark
+
+    tests = (
+        beyond(sketch.last_start, lambda: log.start_time),
+        beyond(sketch.last_number, lambda: numbers_of(log)),
+        sketch.held_out is not None and sketch.held_out(log),
+    )
+    return np.select([np.broadcast_to(test, log.episodes) for test in tests], list(_Kind)[:-1], _Kind.SUSPECT)
 
 
-def _everything(log: Log) -> Bools:
-    return np.ones(log.episodes, dtype=np.bool_)
+def _count(sketch: LogSketch, openings: tuple[Opening, ...], log: Log) -> tuple[Floats, Floats, Floats]:
+    kinds, (began, decisions) = _kinds(sketch, log), sketch.opening.decisions(log)
+
+    def counted(hashes: np.ndarray, counters: int) -> Floats:
+        cells = kinds * counters + counter_of(hashes, counters)
+        return np.bincount(cells, minlength=len(_Kind) * counters).reshape(len(_Kind), -1).astype(np.float64)
+
+    # Each episode under the id of another of its kind that began alike.
+    order = np.lexsort((splitmix64(log.episode_key), began, kinds))
+    ids = np.empty((1 + CONTROLS, log.episodes), dtype=np.uint64)
+    for shift, swapped in enumerate(ids):
+        swapped[order] = np.roll(log.episode_key[order], shift)
+    readings = [opening.hashes(log, decisions) for opening in openings]
+    copies = np.unique(readings[0], return_counts=True)[1].astype(np.float64)
+    return (
+        np.array([counted(hashes, sketch.contents.shape[1]) for hashes in readings]),
+        np.array(
+            [[counted(bound_to(own, hashes), len(sketch.with_ids)) for own in ids] for hashes in readings]
+        ),
+        np.array([copies @ (copies - 1), log.episodes * (log.episodes - 1.0)]),
+    )

@@ -13,10 +13,13 @@ from surefoot.core.validation import SurefootError
 from surefoot.data.conditions import Condition, Conjunction, Sign
 from surefoot.data.fingerprints import Fingerprints
 from surefoot.data.forbidden import Ban, Forbidden, as_states
-from surefoot.data.hashing import HashSplit
 from surefoot.data.log import Dataset
+from surefoot.data.provenance import Provenance, Standing, provenance_of
+from surefoot.data.recognition import trained_episodes
 from surefoot.data.schema import Column, Label, Roles, States
+from surefoot.data.sketch import LogSketch
 from surefoot.ingest.inference_rows import STEP
+from surefoot.policy.file.training import pack_training, unpack_training
 
 Header = dict[str, Any]
 Arrays = dict[str, NDArray[Any]]
@@ -38,7 +41,8 @@ class PolicyMetadata:
     horizon: int | None
     """As the user gave it."""
     forbidden: Forbidden | None = None
-    trained_on: Fingerprints | None = None
+    trained_on: LogSketch | Fingerprints | None = None
+    """Only a policy from a format 1 file has fingerprints."""
     sources: tuple[Path, ...] = ()
     """Files that saving must not overwrite. They are not saved."""
     recipe: Header | None = None
@@ -53,7 +57,7 @@ class PolicyMetadata:
         method: str,
         gamma: float,
         horizon: int | None,
-        trained_on: Fingerprints | None = None,
+        trained_on: LogSketch | None = None,
     ) -> "PolicyMetadata":
         columns = log.states.columns
         return cls(
@@ -76,6 +80,17 @@ class PolicyMetadata:
             for its in (self.forbidden or Forbidden(())).against(self.actions)
         ]
 
+    def provenance(self, log: Dataset) -> Provenance:
+        """Whether `log` holds episodes that trained the policy, and which of its episodes surely did not."""
+        had_ids = self.roles.episode is not None
+        if isinstance(self.trained_on, LogSketch):
+            return provenance_of(self.trained_on, log, had_ids)
+        if self.trained_on is None:
+            return Provenance(Standing.FRESH, lambda part: np.ones(part.episodes, dtype=np.bool_))
+        trained = trained_episodes(self.trained_on, self.columns, had_ids, log)
+        overlaps = log.total(lambda part: int(trained(part).sum()))
+        return Provenance(Standing.OVERLAPS if overlaps else Standing.FRESH, lambda part: ~trained(part))
+
     def allowed(self, states: States) -> Bools | None:
         """(states, actions), or None if nothing is forbidden. A state with no action left is an error."""
         if self.forbidden is None:
@@ -94,26 +109,14 @@ class PolicyMetadata:
             "gamma": self.gamma,
             "horizon": self.horizon,
             "forbidden": self.forbidden and self.forbidden.bans,
-            "source": None,
             "recipe": self.recipe,
             "verdict": self.verdict,
         }
-        arrays: Arrays = {}
-        if marks := self.trained_on:
-            header["source"] = f"{marks.source:x}"
-            header["held_out"] = marks.held_out and [f"{marks.held_out.salt:x}", f"{marks.held_out.cut:x}"]
-            arrays["trained_on"] = np.array([marks.by_rows, marks.by_id])
-        return header, arrays
+        training, arrays = pack_training(self.trained_on)
+        return header | training, arrays
 
     @classmethod
     def unpack(cls, header: Header, arrays: Arrays) -> "PolicyMetadata":
-        trained_on = None
-        if header["source"]:
-            source, *hash_split = (
-                int(word, 16) % 2**64 for word in (header["source"], *(header["held_out"] or ()))
-            )
-            by_rows, by_id = arrays["trained_on"].astype(np.uint64).reshape(2, -1)
-            trained_on = Fingerprints(by_rows, by_id, source, HashSplit(*hash_split) if hash_split else None)
         metadata = cls(
             header["method"],
             Roles(**_tupled(header["roles"])),
@@ -122,7 +125,7 @@ class PolicyMetadata:
             header["gamma"],
             header["horizon"],
             _forbidden(header, arrays),
-            trained_on,
+            unpack_training(header, arrays),
             recipe=_record(header.get("recipe")),
             verdict=_record(header.get("verdict")),
         )
