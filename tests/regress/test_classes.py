@@ -92,32 +92,25 @@ def test_malformed_trees_are_refused_before_a_kernel_reads_them():
 
 def test_the_same_seed_gives_the_same_function():
     one, two, other = (
-        learn(corridor(0, 500), Auto(), Goal(0.8), seed)[0].scores(column(0.2)) for seed in (3, 3, 4)
+        learn(corridor(0, 500), Forest(), Goal(0.8), seed)[0].scores(column(0.2)) for seed in (3, 3, 4)
     )
     np.testing.assert_array_equal(one, two)
     assert not np.array_equal(one, other)
 
 
-@pytest.mark.parametrize(
-    ("effect", "picked"),
-    [(lambda x: x.sum(axis=1), "linear"), (lambda x: 3 * np.sign(x[:, 0] * x[:, 1]), "forest")],
-)
-def test_auto_picks_the_class_that_fits(effect, picked):
+@pytest.mark.parametrize("effect", [lambda x: x.sum(axis=1), lambda x: 3 * np.sign(x[:, 0] * x[:, 1])])
+def test_auto_fits_a_linear_effect_and_a_chequered_one(effect):
     rng = np.random.default_rng(0)
     x, action = rng.normal(size=(2000, 6)), rng.integers(2, size=2000)
-    policy, fitted = learn(
-        one_step(x, action, action * effect(x) + rng.normal(size=2000)), Auto(), Goal(1.0, 1)
-    )
+    policy, _ = learn(one_step(x, action, action * effect(x) + rng.normal(size=2000)), Auto(), Goal(1.0, 1))
     fresh = rng.normal(size=(1000, 6)).astype(np.float32)
-    assert fitted.regression.name == picked
     assert np.mean(policy.choose(fresh) == (effect(fresh) > 0)) > 0.85
 
 
-def test_auto_adds_a_forest_for_the_sharp_rule_under_a_strong_trend():
+def test_auto_finds_the_sharp_rule_under_a_strong_trend():
     rng = np.random.default_rng(0)
     x, action = rng.normal(size=(4000, 6)), rng.integers(2, size=4000)
     reward = 3 * x[:, 2:].sum(axis=1) + action * np.sign(np.abs(x[:, 0]) - 0.7) + rng.normal(0, 0.5, 4000)
-    policy, fitted = learn(one_step(x, action, reward), Auto(), Goal(1.0, 1))
+    policy, _ = learn(one_step(x, action, reward), Auto(), Goal(1.0, 1))
     fresh = rng.normal(size=(1000, 6)).astype(np.float32)
-    assert fitted.regression.name == "linear plus forest"
     assert np.mean(unpack(*pack(policy)).choose(fresh) == (np.abs(fresh[:, 0]) > 0.7)) > 0.9

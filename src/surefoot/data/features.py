@@ -9,6 +9,7 @@ from surefoot.core.task import TimeStructure
 from surefoot.data.log import Log
 from surefoot.regress import Goal, Transitions
 from surefoot.regress.encoding import Encoding, encoding_for, with_clock
+from surefoot.regress.interface import Amounts
 
 TRANSITION_STRETCH = 50
 """Loose rows often follow one another, so validation keeps this many together."""
@@ -61,7 +62,10 @@ def encode(log: Log, timing: TimeStructure, starts: Ints | None = None, by_step:
         next_state=next_case,
         episode=log.episode // TRANSITION_STRETCH if log.bare_transitions else log.episode,
         allowed=None if log.allowed is None else log.allowed[state],
+        amounts=None if log.amount is None else Amounts(np.array(log.actions, np.float64), log.amount),
+        layout=encoding.layout(clock),
     )
     staged = timing.deadline and not clocked and bool((next_case != TERMINATED).any())
-    goal = Goal(timing.gamma, horizon, staged, case_step if clocked and horizon else None)
+    open_ended = timing.gamma == 1 and not (timing.deadline or clocked)
+    goal = Goal(timing.gamma, horizon, staged, case_step if clocked and horizon else None, open_ended)
     return Encoded(log, data, goal, encoding, state, case_step, clock, start)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from surefoot.core.arrays import distinct
 from surefoot.core.task import Task
 from surefoot.core.validation import is_whole, require
 from surefoot.data.log import Dataset, Log
@@ -13,6 +14,20 @@ from surefoot.policy import FittedPolicy, PolicyMetadata
 
 if TYPE_CHECKING:
     from surefoot.regress import FunctionClass
+
+FEW_STATES = 24
+"""A table this small has little to gain from sharing, and people can read it."""
+THICK = 1000
+"""With this many rows for each state and action, a table's own counts say all that there is to say."""
+
+
+def gains_by_sharing(log: Dataset) -> bool:
+    """Whether states that could be counted are better fitted: neighbouring amounts, or several columns."""
+    if not isinstance(log, Log) or log.rows >= THICK * len(log.visits.keys):
+        return False
+    seen = log.states.values[distinct(log.visits.keys // len(log.actions))]
+    varying = np.count_nonzero((np.nan_to_num(seen) != np.nan_to_num(seen[0])).any(axis=0))
+    return log.unrounded is not None or (varying > 1 and len(seen) > FEW_STATES and log.stats.longest == 1)
 
 
 def as_function_class(given: Any) -> "FunctionClass":
@@ -51,7 +66,6 @@ class FQILearner:
         from surefoot.data.features import encode
         from surefoot.regress import Auto, fitted_q_iteration
         from surefoot.regress.chooser import Chooser, Support, stage_of_step_for
-        from surefoot.regress.control.extrapolation import add_lqr_penalty, extrapolation_penalty
         from surefoot.regress.support import local_counts
 
         function_class = self.function_class or Auto()
@@ -59,8 +73,6 @@ class FQILearner:
         greedy, fitted = fitted_q_iteration(
             encoded.data, function_class, encoded.goal, rng, self.pessimism, self.iterations
         )
-        if isinstance(function_class, Auto) and self.pessimism > 0 and not log.bare_transitions:
-            greedy = add_lqr_penalty(extrapolation_penalty(greedy, fitted), fitted, encoded.goal, rng)
         coverage = greedy.coverage
         if encoded.clock:  # `support` is asked of a state alone
             coverage = local_counts(

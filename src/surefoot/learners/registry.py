@@ -9,7 +9,7 @@ from surefoot.data.log import Dataset
 from surefoot.data.state_kind import needs_features
 from surefoot.diagnostics.time_structure import infer_task
 from surefoot.learners.distillation import TreeLearner
-from surefoot.learners.fqi import FQILearner
+from surefoot.learners.fqi import FQILearner, gains_by_sharing
 from surefoot.learners.interface import Learned, Learner
 from surefoot.learners.tabular import PEVILearner, PlugInLearner, ShrinkageLearner, SPIBBLearner
 from surefoot.policy import PolicyMetadata
@@ -50,7 +50,7 @@ class Recipe:
     def method_for(self, log: Dataset) -> str:
         if self.method != "auto":
             return self.method
-        return "fqi" if self._fitted or needs_features(log) else "shrinkage"
+        return "fqi" if self._fitted or needs_features(log) or gains_by_sharing(log) else "shrinkage"
 
     def learner(self, method: str, settings: Settings) -> Learner:
         learner = self._learners[method]

@@ -11,7 +11,7 @@ from surefoot.core.arrays import Floats, Ints
 from surefoot.data.schema import States
 from surefoot.ingest.sources.opening import Source
 from surefoot.ingest.sources.table import FormatOptions
-from surefoot.policy.base import Policy, PolicyTable
+from surefoot.policy.base import Advantage, Policy, PolicyTable
 from surefoot.policy.metadata import Arrays, Header, PolicyMetadata
 
 if TYPE_CHECKING:
@@ -41,6 +41,12 @@ class FittedPolicy(Policy):
 
     def support(self, states: States, action: Ints) -> Ints:
         return self.chooser.nearby.support(states.values, action)
+
+    def q_values(self, states: States, stage: Ints) -> Floats:
+        return self.chooser.q_values(states.values, stage)
+
+    def advantage(self, states: States, stage: Ints, action: Ints) -> Advantage:
+        return Advantage.normal(*self.chooser.advantage(states.values, stage, action).T)
 
     def scores(self, states: States, step: Ints) -> Floats:
         """(states, actions): the pessimistic values; −∞ for an action that is forbidden or unsupported."""
@@ -105,6 +111,13 @@ class EpsilonGreedyPolicy(Policy):
 
     def support(self, states: States, action: Ints) -> Ints:
         return self.greedy.support(states, action)
+
+    def q_values(self, states: States, stage: Ints) -> Floats:
+        """Those of the greedy policy, whose later steps do not explore."""
+        return self.greedy.q_values(states, stage)
+
+    def advantage(self, states: States, stage: Ints, action: Ints) -> Advantage:
+        return self.greedy.advantage(states, stage, action)
 
     def pack(self) -> tuple[Header, Arrays]:
         header, arrays = self.greedy.pack()

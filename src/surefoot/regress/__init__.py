@@ -3,13 +3,13 @@
 from surefoot.regress.classes.forest import Forest
 from surefoot.regress.classes.linear import Linear
 from surefoot.regress.classes.network import Network
-from surefoot.regress.classes.selection import Auto, function_class_named
 from surefoot.regress.classes.sklearn import Regressor
 from surefoot.regress.classes.tabular import FiniteSet, Prototypes, Table
 from surefoot.regress.fitted_q import fitted_q_evaluation
 from surefoot.regress.fqi import Greedy, fitted_q_iteration
 from surefoot.regress.goal import Goal
 from surefoot.regress.interface import FunctionClass, QFunction, Regression, Targets, Transitions
+from surefoot.regress.selection import Auto, function_class_named
 
 __all__ = [
     "Auto",

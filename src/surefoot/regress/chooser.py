@@ -1,16 +1,23 @@
 """All that a fitted policy needs to go from raw columns to an action."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from surefoot.core.arrays import Bools, Floats, Ints
+from surefoot.core.arrays import Bools, Floats, Ints, changes, stable_order
+from surefoot.regress.advantage import advantage
 from surefoot.regress.encoding import Encoding, with_clock
+from surefoot.regress.fitted_q import nearest_stage
 from surefoot.regress.fqi import Greedy
+from surefoot.regress.interface import Features
 from surefoot.regress.support import LocalCounts
 
 BLOCK = 65_536
 LAST_STEPS, EARLIER_STEPS = 8, 16
+"""A long clock gets a rule for each of its last steps, and for some evenly spaced earlier ones."""
+
+Rows = Ints | slice
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,17 +48,40 @@ class Chooser:
         )
 
     def scores(self, values: Floats, step: Ints, allowed: Bools | None) -> Floats:
-        step = self.stage_of_step.take(step, mode="clip")
+        def work(features: Features, left: int, rows: Rows) -> Floats:
+            return self.greedy.scores(features, left, None if allowed is None else allowed[rows])
+
+        return self._by_stage(work, values, self.stage_of_step.take(step, mode="clip"))
+
+    def q_values(self, values: Floats, step: Ints) -> Floats:
+        """(states, actions), with nothing taken off; NaN for an action that training never held."""
+        q = self._by_stage(
+            lambda x, left, _: nearest_stage(self.greedy.stages, left).function(x), values, step
+        )
+        return np.where(self.greedy.coverage.counts.table.any(axis=0), q, np.nan)
+
+    def advantage(self, values: Floats, step: Ints, action: Ints) -> Floats:
+        """(states, 2): Q(s, a) − Σ_b μ(b|s)·Q(s, b) of each state's action, and its standard error."""
+
+        def work(features: Features, left: int, rows: Rows) -> Floats:
+            stage = nearest_stage(self.greedy.stages, left)
+            return np.column_stack(advantage(stage, self.greedy.coverage, features, action[rows]))
+
+        return self._by_stage(work, values, step)
+
+    def _by_stage(self, work: Callable[[Features, int, Rows], Floats], values: Floats, step: Ints) -> Floats:
+        """`work(features, steps left, rows)`, for blocks of rows that share a function."""
         features = with_clock(self.nearby.encoding(values), step, self.clock)
-        if len(self.greedy.stages) == 1 or len(values) == 0:
-            return self.greedy.scores(features, 0, allowed)
-        scores = np.empty((len(values), self.greedy.coverage.counts.table.shape[1]))
-        for now in np.unique(step):
-            rows, left = step == now, len(self.stage_of_step) - int(now)
-            scores[rows] = self.greedy.scores(
-                features[rows], left, None if allowed is None else allowed[rows]
-            )
-        return scores
+        if len(values) == 0 or (len(self.greedy.stages) == 1 and len(values) <= BLOCK):
+            return work(features, 0, slice(None))
+        left = (len(self.stage_of_step) - step) * (len(self.greedy.stages) > 1)
+        order = stable_order(left)
+        cuts = np.flatnonzero(changes(left[order]) | (np.arange(len(order)) % BLOCK == 0))[1:]
+        found = np.concatenate(
+            [work(features[rows], int(left[rows[0]]), rows) for rows in np.split(order, cuts)]
+        )
+        found[order] = found.copy()
+        return found
 
 
 def stage_of_step_for(greedy: Greedy, clock: int | None) -> Ints:

@@ -6,16 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefoot.core.arrays import Bools, Floats, Ints
-from surefoot.regress.interface import Features, at_most
+from surefoot.regress.interface import FeatureLayout, Features, at_most
 
 MAX_FLAGS = 32
+"""Only the commonest labels of a column get a flag."""
+MANY_LABELS = 12
+"""A column with more also gets a rank, through which a class can give each label an effect of its own."""
 SAMPLE = 100_000
 BLOCK = 16_384
 
 
 @dataclass(frozen=True, eq=False)
 class Encoding:
-    """Numbers come first, scaled. Then flags, for blanks and labels. Last, ranks of the rarer labels.
+    """Numbers come first, scaled. Then flags, for blanks and labels. Last, ranks where labels are many.
 
     The input is a matrix with NaN for a blank, and in a text column a label's number, or -1 if it has none.
     """
@@ -51,6 +54,12 @@ class Encoding:
                 rows[:, place] = ranks[_labels(block[:, column], len(ranks) - 1)]
         return features
 
+    def layout(self, clock: int | None = None) -> FeatureLayout:
+        numbers, first = len(self.numbers), len(self.numbers) + len(self.flag_column)
+        ranks = tuple((first + place, int((rank < 1).sum())) for place, rank in enumerate(self.ranks))
+        flags = np.flatnonzero(np.isin(self.flag_column, self.ranked) & ~np.isnan(self.flag_value)) + numbers
+        return FeatureLayout(ranks, frozenset([*flags.tolist(), *(place for place, _ in ranks)]), clock)
+
     def familiar(self, values: Floats) -> Bools:
         """Whether each row is free of labels, and of blanks, that training never held."""
         blank = np.isnan(values)
@@ -81,7 +90,7 @@ def encoding_for(values: Floats, is_text: Sequence[bool]) -> Encoding:
             order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
             # Of two labels, one flag says all.
             flags += [(column, float(label)) for label in order[1 if len(order) <= 2 else 0 : MAX_FLAGS]]
-            if len(order) > MAX_FLAGS:
+            if len(order) > MANY_LABELS:
                 rank = np.ones(len(counts) + 1)
                 rank[order] = np.arange(len(order)) / len(order)
                 ranked.append(column)

@@ -63,14 +63,20 @@ def fitted_q_iteration(
     fitted = iterate(
         function_class.prepare(data, rng), goal, backup_for, FQI_TOLERANCE, "Learning", iterations
     )
-    return Greedy(fitted.stages, coverage, fitted.regression.width(), pessimism), fitted
+    greedy = Greedy(fitted.stages, coverage, fitted.regression.width(), pessimism)
+    return fitted.regression.refine(greedy, fitted.values, goal) if pessimism else greedy, fitted
 
 
 def _width(coverage: LocalCounts, own: QFunction | None, features: Features, allowed: Bools | None) -> Floats:
     """(states, actions), and infinite for an action that is forbidden or has no support."""
-    from surefoot.regress.kernels import bar_unsupported, leaf_width
+    from surefoot.regress.kernels import MIN_SUPPORT, bar_unsupported, leaf_width
 
     counts = coverage.counts(features)
     width = leaf_width(counts) if own is None else own(features).astype(np.float64)
+    if (unlikely := np.isinf(width)).any():  # these count as unsupported, and so remain a last resort
+        counts, width = (
+            np.where(unlikely, MIN_SUPPORT * counts / (counts + 1), counts),
+            np.where(unlikely, 0, width),
+        )
     bar_unsupported(width, counts if allowed is None else np.where(allowed, counts, -1.0))
     return width

@@ -14,6 +14,24 @@ Features = NDArray[np.float32]
 """(states, columns): finite, C-contiguous and of about unit scale, as `Encoding` makes them."""
 
 
+class FeatureLayout(NamedTuple):
+    """What is known of the features beyond their values."""
+
+    ranks: tuple[tuple[int, int], ...] = ()
+    """For each column with many labels, the feature that holds a label's rank, and the number of labels."""
+    of_many_labels: frozenset[int] = frozenset()
+    """All the features that come from such columns."""
+    clock: int | None = None
+    """If the last feature is the step, the number of steps that it spans."""
+
+
+class Amounts(NamedTuple):
+    levels: Floats
+    """The amount that each action stands for, in rising order."""
+    logged: Floats
+    """Each row's own, which may lie between the levels."""
+
+
 @dataclass(frozen=True, eq=False)
 class Transitions:
     """Rows that refer by number to the states in `features`."""
@@ -29,6 +47,8 @@ class Transitions:
     """Rows of one episode are never parted when a setting is validated."""
     allowed: Bools | None = None
     """(states, actions), or None if nothing is forbidden."""
+    amounts: Amounts | None = None
+    layout: FeatureLayout = FeatureLayout()  # noqa: RUF009
 
     @property
     def rows(self) -> int:
@@ -58,6 +78,7 @@ class Transitions:
             next_state=next_state,
             episode=self.episode[rows],
             allowed=None if self.allowed is None else self.allowed[kept],
+            amounts=self.amounts and Amounts(self.amounts.levels, self.amounts.logged[rows]),
         )
         return part, kept
 
@@ -124,6 +145,10 @@ class Regression(ABC):
     def width(self) -> QFunction | None:
         """The fit's standard error for unit noise, if the class has a formula for it."""
         return None
+
+    def refine(self, policy: Any, values: Floats, goal: Any) -> Any:
+        """A last word on FQI's `Greedy` policy for that `Goal`, whose V at the log's states is `values`."""
+        return policy
 
 
 class FunctionClass(Protocol):

@@ -11,22 +11,31 @@ from surefoot.core.validation import SurefootError
 from surefoot.regress.chooser import Chooser, Support
 from surefoot.regress.classes.linear import Basis, Ellipse, LinearFunction
 from surefoot.regress.classes.network import Layers
-from surefoot.regress.classes.selection import Sum
 from surefoot.regress.classes.sklearn import EachAction
+from surefoot.regress.classes.stacked import Sum
 from surefoot.regress.classes.tabular import NearestPrototype, TableFunction
 from surefoot.regress.classes.trees import LeafAverage, Trees
 from surefoot.regress.control.afterstates import AfterstateFunction, BoxPenalised, Dynamics
 from surefoot.regress.encoding import Encoding
 from surefoot.regress.fitted_q import StageFunction
 from surefoot.regress.fqi import Greedy
+from surefoot.regress.series.behaviour import AmountSpread, Softmax
+from surefoot.regress.series.channels import Channels
+from surefoot.regress.series.function import Caution, Context, Part, SeriesFunction
+from surefoot.regress.series.solver import SeriesError
+from surefoot.regress.series.terms import LabelEffect, Series, Terms
 from surefoot.regress.support import LocalCounts
 
 # The format, apart from the source: each stored name, its class, and the names that its fields are stored
 # under, in the class's order. Classes and fields may be renamed freely, but these strings may not.
 RECORDS: dict[str, tuple[Any, str]] = {
     "AfterstateFunction": (AfterstateFunction, "dynamics value"),
+    "AmountSpread": (AmountSpread, "place table"),
     "Basis": (Basis, "directions shifts"),
+    "Caution": (Caution, "behaviour size least"),
+    "Channels": (Channels, "table mixing levels"),
     "Chooser": (Chooser, "nearby greedy stand_ins clock"),
+    "Context": (Context, "behaviour summaries channels"),
     "Coverage": (LocalCounts, "counts low high"),
     "Dynamics": (Dynamics, "basis weights"),
     "EachAction": (EachAction, "functions"),
@@ -34,14 +43,21 @@ RECORDS: dict[str, tuple[Any, str]] = {
     "Encoding": (Encoding, "numbers centre spread flag_column flag_value ranked ranks text seen had_blanks"),
     "Fenced": (BoxPenalised, "function low high price"),
     "Greedy": (Greedy, "stages coverage width pessimism drift"),
+    "LabelEffect": (LabelEffect, "column table"),
     "Layers": (Layers, "weights biases"),
     "LeafAverage": (LeafAverage, "trees table offset"),
     "LinearFunction": (LinearFunction, "basis weights offset"),
     "Nearby": (Support, "encoding coverage"),
     "NearestPrototype": (NearestPrototype, "centres table"),
+    "Part": (Part, "series error gate"),
+    "Series": (Series, "index terms weights labels"),
+    "SeriesError": (SeriesError, "term channel covariance labels unseen"),
+    "SeriesFunction": (SeriesFunction, "context parts"),
+    "Softmax": (Softmax, "logits"),
     "Stage": (StageFunction, "function noise steps_left"),
     "Sum": (Sum, "first second"),
     "TableFunction": (TableFunction, "keys table"),
+    "Terms": (Terms, "column shape"),
     "Trees": (Trees, "roots column threshold child"),
 }
 _STORED_NAMES = {record: name for name, (record, _) in RECORDS.items()}

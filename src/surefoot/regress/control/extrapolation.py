@@ -13,8 +13,7 @@ import numpy as np
 from surefoot.core.arrays import TERMINATED, Floats, Ints
 from surefoot.regress.classes.forest import Forest
 from surefoot.regress.classes.linear import INTERCEPT, Basis, LinearFunction
-from surefoot.regress.control.afterstates import AfterstateFunction, BoxPenalised, Dynamics, precise_dynamics
-from surefoot.regress.fitted_q import Fitted
+from surefoot.regress.control.afterstates import AfterstateFunction, BoxPenalised, Dynamics
 from surefoot.regress.fqi import Greedy
 from surefoot.regress.goal import Goal
 from surefoot.regress.interface import QFunction, Targets, Transitions
@@ -27,11 +26,11 @@ MAX_STRAYING = 0.01
 MAX_SHORTFALL = 0.02
 
 
-def extrapolation_penalty(policy: Greedy, fitted: Fitted) -> Greedy:
+def extrapolation_penalty(policy: Greedy, data: Transitions, values: Floats) -> Greedy:
     """Past the log's edge a forest is flat, and hides any cliff. One spread out costs the range of V."""
-    price = policy.pessimism * float(np.ptp(fitted.values))
+    price = policy.pessimism * float(np.ptp(values))
     stages = tuple(
-        replace(stage, function=BoxPenalised.around(stage.function, fitted.regression.data, price))
+        replace(stage, function=BoxPenalised.around(stage.function, data, price))
         if isinstance(stage.function, AfterstateFunction)
         else stage
         for stage in policy.stages
@@ -39,17 +38,21 @@ def extrapolation_penalty(policy: Greedy, fitted: Fitted) -> Greedy:
     return replace(policy, stages=stages)
 
 
-def add_lqr_penalty(policy: Greedy, fitted: Fitted, goal: Goal, rng: np.random.Generator) -> Greedy:
-    data = fitted.regression.data
+def add_lqr_penalty(
+    policy: Greedy,
+    data: Transitions,
+    values: Floats,
+    goal: Goal,
+    dynamics: Dynamics,
+    rng: np.random.Generator,
+) -> Greedy:
     if goal.staged or goal.step is not None or data.allowed is not None:
-        return policy
-    if (dynamics := precise_dynamics(data, rng)) is None:
         return policy
     starts = rng.choice(data.state[np.unique(data.episode, return_index=True)[1]], EPISODES)
     rehearsal = _Rehearsal(data, dynamics, goal, starts, rng)
     if rehearsal.run(policy)[0] <= MAX_STRAYING or (distance := _long_run_distance(data, goal, rng)) is None:
         return policy
-    promised = fitted.values[starts].mean() - MAX_SHORTFALL * np.ptp(fitted.values)
+    promised = values[starts].mean() - MAX_SHORTFALL * np.ptp(values)
     for charge in CHARGES:
         cost = replace(distance, weights=distance.weights * charge * policy.stages[0].noise)
         straying, earned = rehearsal.run(curbed := replace(policy, drift=cost))

@@ -1,0 +1,119 @@
+"""The share of the gap from practice to a near-best policy that each learner closes, in each world.
+
+python -m benchmarks.real_valued.learners RESULTS.jsonl [--run LEARNER ...] [--worlds KIND ...] [--logs 5]
+
+Each run is added to RESULTS and never repeated, so a peer can be run by the Python of its own environment.
+The learners are surefoot, best, and those in references.py. With no --run, it prints the tables.
+"""
+
+import argparse
+import json
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.real_valued.references import REFERENCES, applies, near_best
+from benchmarks.worlds import LATER, WORLDS
+
+CELL = ["world", "episodes"]
+
+
+def read(world, table):
+    import surefoot
+
+    return surefoot.read(table, state=world.state_names())
+
+
+def default_policy(world, table):
+    """All rows train, as they do for the policy that cross-fitting saves."""
+    from surefoot.core.settings import Settings
+    from surefoot.learners.registry import Recipe, learn
+    from surefoot.policy import PolicyMetadata
+
+    log = read(world, table)
+    return learn(
+        log, Recipe(), Settings(world.gamma), PolicyMetadata.of(log, "auto", world.gamma, None)
+    ).policy
+
+
+def runs(learner, kinds, seeds, done):
+    for name in kinds:
+        for seed in seeds:
+            world = WORLDS[name](seed)
+            if learner == "best":
+                # Only one-step worlds draw their constants anew for each seed.
+                key = {"learner": learner, "world": name, "episodes": 0, "seed": seed * (world.steps == 1)}
+                if tuple(key.values()) not in done:
+                    done.add(tuple(key.values()))
+                    yield key | {"value": world.value(near_best(world)), "practice": world.value()}
+                continue
+            for episodes in world.sizes:
+                key = {"learner": learner, "world": name, "episodes": episodes, "seed": seed}
+                if tuple(key.values()) not in done and applies(learner, world):
+                    table, start = world.draw(episodes, seed), time.process_time()
+                    act = (
+                        REFERENCES[learner](world, table)
+                        if learner in REFERENCES
+                        else default_policy(world, table).act
+                    )
+                    seconds = time.process_time() - start
+                    yield key | {"value": world.value(act), "seconds": seconds}
+
+
+def shares(records):
+    """Each run, with the share of the gap that it closed."""
+    frame = pd.DataFrame(records)
+    ends = frame[frame["learner"] == "best"].set_index(["world", "seed"])
+    frame = frame[frame["learner"] != "best"].copy()
+    ends = ends.loc[[(w, seed * (WORLDS[w].steps == 1)) for w, seed in zip(frame["world"], frame["seed"])]]
+    practice = ends["practice"].to_numpy()
+    frame["share"] = (frame["value"] - practice) / (ends["value"].to_numpy() - practice)
+    return frame
+
+
+def report(frame):
+    from benchmarks.common import markdown
+
+    own = frame[frame["learner"] == "surefoot"].groupby(CELL, sort=False)
+    compared = frame[frame["seed"].isin(frame.loc[frame["learner"] == "ridge", "seed"])]
+    table = compared.pivot_table("share", CELL, "learner", sort=False)
+    table = table[[name for name in ("surefoot", *REFERENCES) if name in table]]
+    table["worst 5%"] = own["share"].apply(lambda runs: runs.nsmallest(-(-len(runs) // 20)).mean())
+    table["CPU s"] = own["seconds"].median()
+    for later in (False, True):
+        part = table[table.index.get_level_values("world").isin(LATER) == later].dropna(axis=1, how="all")
+        if len(part):
+            cells = part.map(lambda share: "" if np.isnan(share) else f"{share:.2f}")
+            markdown(cells.reset_index().to_dict("records"))
+            for name in part.columns.intersection(REFERENCES):
+                regret = (1 - part[["surefoot", name]].dropna()).mean()
+                print(f"Regret on the cells of {name}: {regret.iloc[0]:.3f} against {regret.iloc[1]:.3f}")
+            behind = part[part.columns.intersection(REFERENCES)].max(axis=1) - part["surefoot"]
+            print(f"Over 0.03 behind the cell's best: {behind[behind > 0.03].round(2).to_dict()}\n")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path)
+    parser.add_argument("--run", nargs="*", default=[], choices=["surefoot", "best", *REFERENCES])
+    parser.add_argument("--worlds", nargs="*", default=list(WORLDS), choices=list(WORLDS))
+    parser.add_argument("--first", type=int, default=100)
+    parser.add_argument("--logs", type=int, default=5)
+    given = parser.parse_args()
+    warnings.simplefilter("ignore")
+    given.results.touch()
+    records = [json.loads(line) for line in given.results.read_text().splitlines()]
+    done = {tuple(record.values())[:4] for record in records}
+    for learner in given.run:
+        for record in runs(learner, given.worlds, range(given.first, given.first + given.logs), done):
+            with given.results.open("a") as file:
+                print(json.dumps(record), file=file)
+    if not given.run:
+        report(shares([record for record in records if record["world"] in given.worlds]))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The default function class: a sparse Bayesian sum of linear, smooth and tree-like terms."""

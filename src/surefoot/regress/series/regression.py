@@ -1,0 +1,144 @@
+"""The series as a function class.
+
+Q is fitted in two parts where that lowers the noise: the reward, once, and the value of what follows, at
+each iteration. Rewards are often far noisier than next states, and neither part then blurs the other.
+"""
+
+import copy
+from dataclasses import dataclass
+
+import numpy as np
+
+from surefoot.core.arrays import TERMINATED, Floats
+from surefoot.regress.interface import Regression, Targets, Transitions
+from surefoot.regress.series.behaviour import fit_behaviour
+from surefoot.regress.series.channels import channels_for
+from surefoot.regress.series.function import Caution, Context, Part, SeriesFunction
+from surefoot.regress.series.rows import SeriesRows
+from surefoot.regress.series.solver import SeriesSolver
+from surefoot.regress.series.terms import Terms
+
+REBUILDS = 3
+SUMMARIES = 2
+OFFSETTING = -0.3
+"""Where the two parts' noises are correlated below this they cancel, as when survival is paid at the end."""
+IMMATERIAL = 0.05
+"""Of the reward's noise. Finer detail in the value of what follows would be lost in the reward's error."""
+CAUTION = 0.25
+"""The share of an unusual action's extra standard error that is charged. The prior has shrunk it already."""
+NEARBY_ROWS = 0.5
+"""An action must have been taken this often among about √n like cases."""
+ALWAYS = Terms(np.zeros((1, 0), np.int64), np.zeros((1, 0, 4)))
+
+
+@dataclass(frozen=True)
+class SparseSeries:
+    def prepare(self, data: Transitions, rng: np.random.Generator) -> "SeriesRegression":
+        return SeriesRegression(data, rng)
+
+
+class SeriesRegression(Regression):
+    name = "series"
+    linear = True
+
+    def __init__(self, data: Transitions, rng: np.random.Generator) -> None:
+        super().__init__(data)
+        columns = np.ascontiguousarray(data.features.T)
+        behaviour = fit_behaviour(data, columns, rng)
+        self._rng, self._usual = rng, behaviour(columns)
+        usual = self._usual[:, data.state]
+        channels, psi, primary = channels_for(data, usual)
+        summaries = _summaries(usual, channels.levels)
+        self._context = Context(behaviour, summaries, channels)
+        columns = np.concatenate([columns, summaries @ self._usual], dtype=np.float32)
+        self._rows = SeriesRows(
+            columns, data.layout, data.state, psi.astype(np.float32), primary, len(summaries)
+        )
+        reward = SeriesSolver(self._rows, data.reward, rng)
+        self._reward: SeriesSolver | None = reward
+        self._of_reward = reward.at_states(data.reward)
+        self._gate, self._rest = _before_last_step(data), None
+        self._open = self._gate(columns)[0].round()
+        self._kept = np.flatnonzero(self._open[data.state])
+        if (data.next_state[self._kept] != TERMINATED).any():
+            self._rest = SeriesSolver(self._rows.take(self._kept), None, rng)
+            self.rebuilds = min(REBUILDS, (data.layout.clock or REBUILDS + 1) - 1)
+        self._width: Caution | None = None
+
+    @property
+    def exhausted(self) -> bool:
+        """Whether the searches found all that they could."""
+        return all(solver.exhausted for solver in self._solvers)
+
+    def function(self, targets: Targets) -> SeriesFunction:
+        parts = []
+        if self._reward:
+            parts.append(Part(self._reward.series(self.data.reward), self._reward.error(), ALWAYS))
+        if self._rest:
+            parts.append(Part(self._rest.series(self._rest_of(targets)), self._rest.error(), self._gate))
+        return SeriesFunction(self._context, tuple(parts))
+
+    def values(self, targets: Targets) -> Floats:
+        g = self._of_reward
+        if self._rest:
+            g = self._rest.at_states(self._rest_of(targets)) * self._open + g
+        return np.ascontiguousarray(self._context.channels.q(g, self._usual).T)
+
+    def rebuild(self, targets: Targets) -> "SeriesRegression":
+        if self._rest is None:
+            return self
+        new = copy.copy(self)
+        if self._reward and self._noises_cancel(targets):
+            new._reward, new._of_reward = None, np.zeros((1, 1))
+            new._gate, new._open, new._kept = ALWAYS, np.ones(1), np.arange(self.data.rows)
+        floor = IMMATERIAL * new._reward.noise if new._reward else 0.0
+        new._rest = SeriesSolver(self._rows.take(new._kept), new._rest_of(targets), self._rng, floor)
+        new._width = None
+        return new
+
+    def width(self) -> Caution:
+        if self._width is None:
+            rows, freedom = self.data.rows, max(solver.effect_freedom for solver in self._solvers)
+            least = NEARBY_ROWS / max(np.sqrt(rows), 5 * self.data.actions)
+            size = CAUTION * np.sqrt((1 + freedom) / rows)
+            self._width = Caution(self._context.behaviour, float(size), float(least))
+        return self._width
+
+    @property
+    def _solvers(self) -> list[SeriesSolver]:
+        return [solver for solver in (self._reward, self._rest) if solver]
+
+    def _rest_of(self, targets: Targets) -> Floats:
+        return (targets.y - self.data.reward if self._reward else targets.y)[self._kept]
+
+    def _noises_cancel(self, targets: Targets) -> bool:
+        assert self._rest is not None
+        rows, rest = self._rows.take(self._kept), self._rest_of(targets)
+        one, other = (
+            y - np.einsum("kn,kn->n", g[:, rows.state], rows.channels)
+            for y, g in ((self.data.reward[self._kept], self._of_reward), (rest, self._rest.at_states(rest)))
+        )
+        return bool(one @ other < OFFSETTING * np.linalg.norm(one) * np.linalg.norm(other))
+
+
+def _summaries(usual: Floats, levels: Floats) -> Floats:
+    """The usual amount, or the main ways in which μ varies. As columns they take confounding out of Q."""
+    varying = usual - usual.mean(axis=1, keepdims=True)
+    if levels.any():
+        directions = levels[None] - levels.mean()
+    else:
+        directions = np.linalg.eigh(varying @ varying.T)[1].T[::-1][: min(SUMMARIES, len(usual) - 1)]
+    spread = (directions @ varying).std(axis=1)
+    directions = directions[spread > 0.01] / spread[spread > 0.01, None]
+    return directions - directions @ usual.mean(axis=1, keepdims=True)
+
+
+def _before_last_step(data: Transitions) -> Terms:
+    """A term that is 1 until the clock's last step, if all rows end there."""
+    clock = data.features[:, -1].astype(np.float64)
+    last = clock[data.state] == (end := clock.max())
+    if not data.layout.clock or not last.any() or (data.next_state[last] != TERMINATED).any():
+        return ALWAYS
+    tick = 2 / data.layout.clock  # half a step
+    shape = np.array([end - 1.5 * tick, end - 0.5 * tick, -1 / tick, end / tick - 0.5])
+    return Terms(np.array([[data.features.shape[1] - 1]]), shape[None, None])

@@ -1,0 +1,55 @@
+"""The rows that a series is fitted to: y ≈ Σ_k g_k(s)·ψ_k(s, a), where ψ_0 = 1 is the level."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from surefoot.core.arrays import Floats, Ints
+from surefoot.regress.interface import FeatureLayout
+from surefoot.regress.series.labels import RandomEffects
+from surefoot.regress.series.terms import label_codes
+
+
+@dataclass(frozen=True, eq=False)
+class SeriesRows:
+    columns: Floats
+    """(columns, states): the features, and then `summaries` columns that describe the behaviour policy."""
+    layout: FeatureLayout
+    state: Ints
+    channels: Floats
+    """(channels, rows): ψ."""
+    families: tuple[range, ...] = ()
+    """The primary channels, which come first and may depend on every column. The rest have to earn it."""
+    summaries: int = 0
+
+    @property
+    def count(self) -> int:
+        return len(self.state)
+
+    @property
+    def primary(self) -> int:
+        """How many channels are primary, with the level."""
+        return 1 + sum(map(len, self.families))
+
+    @property
+    def features(self) -> int:
+        return len(self.columns) - self.summaries
+
+    @property
+    def usable(self) -> list[int]:
+        """The features that terms may read."""
+        return [column for column in range(self.features) if column not in self.layout.of_many_labels]
+
+    def take(self, rows: Ints) -> "SeriesRows":
+        return replace(self, state=self.state[rows], channels=self.channels.take(rows, axis=1))
+
+    def gathered(self) -> "SeriesRows":
+        """With a state for each row, in the rows' order."""
+        return replace(self, columns=self.columns.take(self.state, axis=1), state=np.arange(self.count))
+
+    def random_effects(self, weights: Floats) -> list[RandomEffects]:
+        channels = self.channels[: self.primary]
+        return [
+            RandomEffects(label_codes(self.columns[column, self.state], labels), labels, channels, weights)
+            for column, labels in self.layout.ranks
+        ]
