@@ -26,7 +26,7 @@ def gains_by_sharing(log: Dataset) -> bool:
     if not isinstance(log, Log) or log.rows >= THICK * len(log.visits.keys):
         return False
     seen = log.states.values[distinct(log.visits.keys // len(log.actions))]
-    varying = np.count_nonzero((np.nan_to_num(seen) != np.nan_to_num(seen[0])).any(axis=0))
+    varying = int(np.count_nonzero((np.nan_to_num(seen) != np.nan_to_num(seen[0])).any(axis=0)))
     return log.unrounded is not None or (varying > 1 and len(seen) > FEW_STATES and log.stats.longest == 1)
 
 
