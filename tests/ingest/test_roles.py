@@ -89,7 +89,7 @@ def test_numbers_that_are_labels():
 def test_rewards_left_to_a_model_are_marked():
     log = surefoot.read(pupils(reward=[1, np.nan, 3] * 200), missing_reward="model")
     assert log.reward_missing.tolist() == [False, True, False] * 200 and log.missing_rewards == 200
-    assert log.reward.mean() == pytest.approx(2)
+    assert log.reward[~log.reward_missing].min() < log.reward.mean() < 3
     assert surefoot.read(pupils(), missing_reward="model").reward_missing is None
 
 

@@ -52,6 +52,7 @@ COLUMNS = group(
     Option("cost", str, "A second quantity that adds up over an episode, such as money spent."),
     Option("categorical", str, "State columns, or the action, whose numbers are labels.", several=True),
     Option("levels", str, "The amounts that may be advised, such as 0,5,10.", several=True),
+    Option("history", int, "How many earlier states, actions and rewards join the state."),
     Option("one_step", bool, "Each row stands alone."),
     Option("one_trajectory", bool, "All rows are one long run."),
     Option("reward_on_next_row", bool, "Each reward is written on the row after its action."),

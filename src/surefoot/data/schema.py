@@ -50,6 +50,8 @@ class Roles:
     levels: tuple[float, ...] | None = None
     """What amounts are rounded to, if they are."""
     missing_reward: str = "error"
+    history: int = 0
+    """How many earlier steps join the state, as columns that `state` does not name."""
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,19 @@ from typing import Unpack
 
 from surefoot.core.notes import Note
 from surefoot.core.progress import announce
-from surefoot.core.validation import require
+from surefoot.core.validation import is_whole, require
+from surefoot.data.history import MAX_HISTORY
 from surefoot.data.log import Dataset
+from surefoot.data.missing import with_modelled_rewards
 from surefoot.data.schema import Roles
 from surefoot.ingest.assembly import assemble
 from surefoot.ingest.finishing import finish
 from surefoot.ingest.forbidden_tables import with_forbidden
+from surefoot.ingest.history import with_history
 from surefoot.ingest.parsing.cells import number_in
 from surefoot.ingest.parsing.coding import MAX_ACTIONS
 from surefoot.ingest.partitioned import read_partitioned
+from surefoot.ingest.propensities import refuse_contradicted
 from surefoot.ingest.quality import quality_warnings, refuse_too_many_pairs
 from surefoot.ingest.roles import as_names, fetch_roles, settle_roles
 from surefoot.ingest.sources.duckdb import DatabaseTable
@@ -44,6 +48,7 @@ def read(
     cost: str | None = None,
     categorical: str | Sequence[str] | None = None,
     levels: Sequence[float] | None = None,
+    history: int = 0,
     one_step: bool = False,
     one_trajectory: bool = False,
     reward_on_next_row: bool = False,
@@ -76,6 +81,7 @@ def read(
         cost: A second quantity that adds up over an episode, such as money spent.
         categorical: Those of the state columns and the action whose numbers are labels, such as postcodes.
         levels: The amounts that may be advised. Left out, they are the logged ones if few, or else chosen.
+        history: How many earlier states, actions and rewards join the state, as `x[-1]` and so on.
         one_step: Each row is a whole episode.
         one_trajectory: All rows are one long run, or back-to-back episodes where `terminal` flags their ends.
         reward_on_next_row: Each reward is written on the row after its action.
@@ -90,6 +96,7 @@ def read(
         cluster: A Dask client, or its scheduler's address. Its workers then read and keep Parquet files.
         options: `decimal`, `date_format`, `delimiter`, `encoding`, `header_row` and `sheet`.
     """
+    require(is_whole(history, 0, MAX_HISTORY), "history", f"a whole number from 0 to {MAX_HISTORY}", history)
     table = open_table(source, options)
     announce(f"Reading {table.name}")
     asked = Roles(
@@ -121,7 +128,12 @@ def read(
         if isinstance(table, DatabaseTable):
             log = read_partitioned(table, roles, adaptive, store)
     log = _noted(table, finish(log or _read_whole(table, roles)), adaptive)
-    return log if forbidden is None else with_forbidden(log, forbidden, options)
+    refuse_contradicted(log)
+    if forbidden is not None:
+        log = with_forbidden(log, forbidden, options)
+    if history:
+        refuse_too_many_pairs(log := with_history(log.whole("--history"), int(history)))
+    return with_modelled_rewards(log)
 
 
 def as_log(
