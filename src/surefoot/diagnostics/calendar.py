@@ -7,6 +7,7 @@ import numpy as np
 from surefoot.core.arrays import Floats, Ints, group_sum, safe_divide
 from surefoot.core.reducers import Sums
 from surefoot.data.log import Log
+from surefoot.diagnostics.result import Check
 
 HOUR = 3600
 CYCLES = {"the day of the week": (24 * HOUR, 7), "the time of day": (4 * HOUR, 6)}
@@ -16,8 +17,8 @@ CALENDAR_LEVEL = 0.01
 TESTED_ACTIONS = 4
 
 
-def confounding_cycle(log: Log, follows: Callable[[Floats], float]) -> tuple[str, float] | None:
-    """A message and its p-value. A cycle that sways only the outcomes is noise, and does no harm.
+def confounding_cycle(log: Log, follows: Callable[[Floats], float]) -> Check | None:
+    """A failed check, or None. A cycle that sways only the outcomes is noise, and does no harm.
 
     `follows` gives the p-value for "no outcome rises or falls with this figure of each episode".
     """
@@ -36,7 +37,9 @@ def confounding_cycle(log: Log, follows: Callable[[Floats], float]) -> tuple[str
                 of_outcomes := len(tested) * min(follows(share[period]) for share in shares)
             ) < CALENDAR_LEVEL:
                 message = f"Both decisions and outcomes change with {name}. Add it to --state."
-                return message, max(of_actions, of_outcomes)
+                return Check(
+                    "failed", message, max(of_actions, of_outcomes), "ignorability", "calendar", True
+                )
     return None
 
 

@@ -1,4 +1,4 @@
-"""One test for all of a model's assumptions: given the state and action, does anything else predict a row?
+"""Where states recur: given the state and action, does anything else predict a row?
 
 Half of the episodes learn how outcomes differ by context, and the other half test that one direction.
 """
@@ -24,8 +24,11 @@ from surefoot.core.arrays import (
 from surefoot.core.reducers import add_up
 from surefoot.data.hashing import HashSplit, Purpose
 from surefoot.data.log import Log
+from surefoot.regress.mars import flags_of
 
 FEW_ROWS = 30
+TESTED_ACTIONS = 3
+"""The commonest, each against the rest."""
 
 
 def combine(*parts: Ints) -> Ints:
@@ -40,6 +43,21 @@ def quantile_bins(values: Floats | Ints, bins: int) -> Ints:
     """Up to about `bins` groups of like size. A value on an edge, often a common one, has its own group."""
     edges = np.unique(np.quantile(values, np.arange(1, bins) / bins, method="lower"))
     return np.searchsorted(edges, values) + np.searchsorted(edges, values, "right")
+
+
+def depth_of(log: Log) -> Ints:
+    """How many rows are known to lead up to each, one after another."""
+    if not log.bare_transitions or log.start_time is None:
+        return log.step
+    row = np.arange(log.rows)
+    return row - np.maximum.accumulate(row * (np.roll(log.next_state, 1) != log.state))
+
+
+def clusters_of(log: Log) -> Ints:
+    """For each row, a number that rows share if they are of one episode or one group."""
+    if not log.shared_ids:
+        return log.episode
+    return np.unique(log.split_key, return_inverse=True)[1][log.episode]
 
 
 @dataclass(frozen=True)
@@ -62,18 +80,21 @@ class _Outcome:
             rows, stratum, size, residual, safe_divide(group_sum(stratum, residual**2, len(size)), size - 1)
         )
 
-    def score(self, train: "_Outcome", context: Ints, contexts: int) -> float:
+    def score(self, train: "_Outcome", context: Ints, contexts: int, cluster: Ints | None) -> float:
         """Standard normal, or narrower, if the context tells nothing."""
         taught = context[train.rows]
         lean = group_sum(taught, train.residual, contexts) / (group_sum(taught, None, contexts) + 5)
-        total, variance = self.agreement(lean[context[self.rows]])
+        total, variance = self.agreement(lean[context[self.rows]], cluster)
         return total / math.sqrt(variance) if variance > 1e-20 * (lean @ lean) ** 2 else 0.0
 
-    def agreement(self, guess: Floats) -> tuple[float, float]:
+    def agreement(self, guess: Floats, cluster: Ints | None) -> tuple[float, float]:
         """The sum of the residuals times a guess at them, and its variance if the guess tells nothing."""
         guess = guess - (group_sum(self.stratum, guess, len(self.size)) / self.size)[self.stratum]
         products = guess * self.residual
-        return float(products.sum()), float(max(products @ products, guess**2 @ self.variance[self.stratum]))
+        sums = products if cluster is None else group_sum(cluster[self.rows], products, 0)
+        return float(products.sum()), float(
+            max(products @ products, sums @ sums, guess**2 @ self.variance[self.stratum])
+        )
 
 
 class _Lesson(NamedTuple):
@@ -88,9 +109,13 @@ class _Lesson(NamedTuple):
 
 
 class ConditionalIndependenceTest:
-    """Tests on the rows of `log`, which are compared only with others of the same `pair`."""
+    """Tests on the rows of `log`, which are compared only with others of the same `pair`.
 
-    def __init__(self, log: Log, pair: Ints) -> None:
+    What is to be predicted is the reward, the next state and the ending; or, if `of_actions`, the action.
+    """
+
+    def __init__(self, log: Log, pair: Ints, of_actions: bool = False) -> None:
+        self._groups = None if log.group_key is None else clusters_of(log)
         strata = _strata(log, pair)
         compared = np.bincount(strata)[strata] > 1
         self.testable = compared.sum() >= max(FEW_ROWS, log.rows / 10)
@@ -110,6 +135,8 @@ class ConditionalIndependenceTest:
                 (arbitrary, moved),
                 (1.0 * (log.next_state == TERMINATED), always),
             ]
+            if of_actions:
+                seen = [(1.0 * flag, always) for flag in flags_of(log.action, TESTED_ACTIONS)]
             directions.append(
                 [_Lesson.of(compared & known, teaching, strata, values) for values, known in seen]
             )
@@ -118,22 +145,27 @@ class ConditionalIndependenceTest:
                 luck += np.where(~teaching & known & ~np.isnan(usual), values - usual, 0)
         self._outcomes = [both for both in zip(*directions) if all(way.test.residual.any() for way in both)]
 
-    def p_value(self, contexts: Sequence[Ints]) -> float:
-        """For "none of `contexts` matters", with Bonferroni's correction."""
+    def p_value(self, contexts: Sequence[Ints], cluster: Ints | None = None) -> float:
+        """For "none of `contexts` matters", with Bonferroni's correction. A `cluster` may err as one."""
+        from scipy.special import ndtr
+
+        cluster = self._groups if cluster is None else cluster
         scores = [
-            sum(test.score(train, context, int(context.max()) + 1) for train, test in directions) / 2
+            sum(test.score(train, context, int(context.max()) + 1, cluster) for train, test in directions) / 2
             for context in contexts
             for directions in self._outcomes
         ]
-        return min(1.0, len(scores) * math.erfc(max(scores) / math.sqrt(2)) / 2) if scores else 1.0
+        return min(1.0, len(scores) * float(ndtr(-max(scores)))) if scores else 1.0
 
-    def trend_p_value(self, place: Ints | Floats) -> float:
+    def trend_p_value(self, place: Floats, cluster: Ints) -> float:
         """For "no outcome rises or falls steadily with `place`". Nothing need be taught, so it sees more."""
+        from scipy.special import ndtr
+
         scores = [0.0]
         for directions in self._outcomes:
-            total, variance = add_up(test.agreement(1.0 * place[test.rows]) for _, test in directions)
+            total, variance = add_up(test.agreement(place[test.rows], cluster) for _, test in directions)
             scores.append(abs(total) / math.sqrt(variance) if variance > 0 else 0.0)
-        return min(1.0, max(len(self._outcomes), 1) * math.erfc(max(scores) / math.sqrt(2)))
+        return min(1.0, max(len(self._outcomes), 1) * 2 * float(ndtr(-max(scores))))
 
 
 def _means(group: Ints, values: Floats, rows: Bools, groups: int, prior_rows: float = 0) -> Floats:
