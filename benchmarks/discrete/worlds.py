@@ -11,21 +11,21 @@ from surefoot.envs import World, habit_logger
 MOVES = [(0, 1), (1, 0), (0, -1), (-1, 0)]
 
 
-def distant_reward(seed, side=10, slip=0.3):
-    """A slippery grid with a few walls, in which only the far corner pays."""
+def distant_reward(seed, side=10, slip=0.3, holes=0.0):
+    """A slippery grid with a few walls, in which only the far corner pays. A hole ends the episode."""
     random = np.random.default_rng(seed)
 
     def outcomes(state, action):
         for turn in range(4):
             row, column = np.clip(np.add(divmod(state, side), MOVES[turn]), 0, side - 1)
             cell, probability = row * side + column, slip / 4 + (1 - slip) * (turn == action)
-            if cell == side * side - 1:
-                yield probability, TERMINATED, 1.0
+            if cell == side * side - 1 or ground[cell] > 1 - holes:
+                yield probability, TERMINATED, float(cell == side * side - 1)
             else:
-                yield probability, state if wall[cell] else cell, 0.0
+                yield probability, state if ground[cell] < 0.12 else cell, 0.0
 
     while True:
-        wall = random.random(side * side) < 0.12
+        ground = random.random(side * side)
         world = World.of(outcomes, 4, np.eye(side * side)[0], gamma=0.97)
         if world.optimum > 0.1:
             return world
@@ -79,7 +79,7 @@ def funnel(seed, stages=6, kinds=6, actions=4):
 
 def seldom_succeeding(world, seed, steps):
     """A wrong habit in 60% of states and 40% random moves: about 2 of 600 episodes reach the reward."""
-    undiscounted = replace(world, gamma=1.0)
+    undiscounted = replace(world, gamma=1.0, reward=world.reward.clip(0))
     loggers = [habit_logger(world, 1000 * seed + draw, wrong=0.6, exploring=0.4) for draw in range(40)]
     return min(loggers, key=lambda logger: abs(np.log(300 * undiscounted.value(logger, steps) + 1e-9)))
 

@@ -9,7 +9,7 @@ from pytest import approx
 import surefoot
 from benchmarks.common import logged, table_of
 from benchmarks.discrete.two_arms import share_choosing_the_bad_arm
-from surefoot import envs
+from surefoot import envs, theory
 from surefoot.data.splitting import hold_out
 from tests.tables import advice, bandit, log_of
 
@@ -32,6 +32,7 @@ def test_much_data_gives_the_optimum(gamma, clock, method):
 def test_pevi_is_the_lectures_recursion():
     world, horizon = replace(envs.random_rewards(0, states=2, actions=2, ending=0), clock=3), 3
     log = logged(world, world.uniform, 20_000, 0)
+    result = surefoot.fit(log, "pevi", holdout=0, stages="separate", reward_range=(0, 1))
     lower, iota = np.zeros(2), np.log(8 * 2 * 2 * horizon / 0.05)
     for h in reversed(range(horizon)):
         q = np.zeros((2, 2))
@@ -40,7 +41,9 @@ def test_pevi_is_the_lectures_recursion():
             future = lower[log.next_state[rows]] if h < horizon - 1 else 0
             q[s, a] = np.mean(log.reward[rows] + future) - horizon * np.sqrt(iota / (2 * rows.sum()))
         lower = q.max(axis=1).clip(0, horizon - h)
-    result = surefoot.fit(log, "pevi", holdout=0, stages="separate", reward_range=(0, 1))
+        assert result.lower_values[h] == approx(lower)
+    mdp = surefoot.MDP(world.transitions, world.rewards)
+    assert theory.sandwich(mdp, table_of(result.policy, world)[0], result.lower_values).holds
     assert result.training["lower_bound"] == approx(lower[log.starts].mean())
     assert table_of(result.policy, world)[0].argmax(axis=1).tolist() == q.argmax(axis=1).tolist()
 

@@ -22,6 +22,7 @@ from surefoot.ingest.read import as_log
 from surefoot.ingest.sources.opening import Source
 from surefoot.learners.pevi import Bonus
 from surefoot.learners.registry import FITTED, OPTIONS, Method, Recipe, learn
+from surefoot.learners.tabular import LearnedWithBounds
 from surefoot.ope.context import EvaluationContext
 from surefoot.ope.verdict import evaluate_policy
 from surefoot.partition import Cluster, store_for
@@ -106,6 +107,7 @@ def fit(
         changes=changes_of(context.practice, policy_table),
         policy=learned.policy,
         training=learned.training,
+        lower_values=learned.lower_values if isinstance(learned, LearnedWithBounds) else None,
         case=Case(
             context,
             policy_table,

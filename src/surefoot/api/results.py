@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 
 from surefoot.api.case import Case
 from surefoot.api.roles import columns_by_role
+from surefoot.core.arrays import Floats
 from surefoot.core.files import PathLike, check_report, replacing
 from surefoot.diagnostics.checks import Check
 from surefoot.explain.changes import Changes
@@ -136,6 +137,8 @@ class Evaluation(Reportable):
 class Fit(Evaluation):
     policy: Policy
     training: dict[str, Any] = field(default_factory=dict)
+    lower_values: Floats | None = None
+    """PEVI's V̲ in the log's states: (H + 1, S) with a last row of zeros, or (1, S) with no deadline."""
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"training": self.training}

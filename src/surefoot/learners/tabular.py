@@ -32,6 +32,11 @@ class PlugInLearner:
         return _solve(data, task, metadata, plug_in)
 
 
+@dataclass(frozen=True, kw_only=True)
+class LearnedWithBounds(Learned):
+    lower_values: Floats
+
+
 @dataclass(frozen=True)
 class PEVILearner:
     bonus: Bonus = "hoeffding"
@@ -44,7 +49,9 @@ class PEVILearner:
         models, timing = models_of(data, task.timing), task.timing
         policies, lower = data.run(_lower_values, models, timing, PEVI(task.ranges, self.delta, self.bonus))
         policy = as_table(data, timing, models, policies, metadata)
-        return Learned(policy, {"lower_bound": data.stats.start_value(lower[0])})
+        return LearnedWithBounds(
+            policy, {"lower_bound": data.stats.start_value(lower[0])}, lower_values=lower
+        )
 
 
 @dataclass(frozen=True)
