@@ -120,9 +120,12 @@ def decisions(rows, **columns):
 @pytest.mark.parametrize(
     ("columns", "advice"),
     [
-        ({"action": np.linspace(0, 1, 120_000)}, "round it to a few levels"),
-        ({"state": np.arange(120_000).astype(str).astype(object) + "th"}, "leave it out of --state"),
-        ({"state": np.arange(120_000), "action": np.arange(120_000) % 900}, "past the limit of 100,000,000"),
+        ({"action": [f"a{n % 2000}" for n in range(120_000)]}, "Group them into fewer"),
+        ({"state": np.arange(120_000).astype(str).astype(object) + "th"}, "leave it out of `state`"),
+        (
+            {"state": np.arange(120_000), "action": [f"a{n % 900}" for n in range(120_000)]},
+            "past the limit of 100,000,000",
+        ),
     ],
 )
 def test_sizes_past_the_limits_bring_advice(columns, advice):

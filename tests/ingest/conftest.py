@@ -23,9 +23,11 @@ def file(tmp_path):
 
 @pytest.fixture
 def workbook(tmp_path):
-    """Write the least xlsx file that holds these sheets, each a list of rows."""
+    """Write the least xlsx file that holds these sheets, each a list of rows. # starts an error."""
 
     def cell(value, reference):
+        if isinstance(value, str) and value.startswith("#"):
+            return f'<c r="{reference}" t="e"><v>{value}</v></c>'
         if isinstance(value, str):
             return f'<c r="{reference}" t="inlineStr"><is><t>{escape(value)}</t></is></c>'
         kind = "b" if isinstance(value, bool) else "n"

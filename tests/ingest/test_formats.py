@@ -211,7 +211,7 @@ def test_a_row_is_placed_in_its_own_file(file, tmp_path):
     file("state,action,reward / x,A,1", "1.csv")
     file("state,action,reward / x,A,1 / x,A,?", "2.csv")
     file('{"state": 1, "action": 1, "reward": 1}', "1.jsonl")
-    file('{"state": 1, "action": 1}', "2.jsonl")
+    file('{"state": 1, "action": 1, "reward": null}', "2.jsonl")
     for pattern, place in ("*.csv", "2.csv, row 3"), ("*.jsonl", "2.jsonl, row 1"):
         with pytest.raises(SurefootError, match=f"^{place}: reward"):
             read(tmp_path / pattern, one_step=True)

@@ -16,7 +16,8 @@ from surefoot.core.files import Inputs, PathLike, replacing
 from surefoot.core.validation import SurefootError
 from surefoot.ingest.sources.duckdb import explaining
 from surefoot.ingest.sources.frames import register_arrays
-from surefoot.ingest.sources.opening import JSON, PARQUET, Source, format_suffix, open_table
+from surefoot.ingest.sources.opening import JSON, Source, format_suffix, open_table
+from surefoot.ingest.sources.parquet import PARQUET
 from surefoot.ingest.sources.slices import confine
 from surefoot.ingest.sources.table import FormatOptions, SourceTable
 from surefoot.partition import store_for

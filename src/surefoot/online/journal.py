@@ -15,7 +15,8 @@ from surefoot.core.validation import SurefootError
 from surefoot.data.schema import States
 from surefoot.ingest.parsing.cells import Cells, number_or_flag_in
 from surefoot.ingest.read import ADAPTIVE_COLUMN
-from surefoot.ingest.sources.opening import JSON, PARQUET, format_suffix, open_table
+from surefoot.ingest.sources.opening import JSON, format_suffix, open_table
+from surefoot.ingest.sources.parquet import PARQUET
 from surefoot.ingest.sources.table import Use, listing
 from surefoot.ingest.writing import TEXT
 from surefoot.online.buffer import WENT_ON, Experience, as_table, record_type, write_log

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ MISSING_WORDS = (
     "<NA>",
     "\\N",
     *CELL_ERRORS,
+    *("#SPILL!", "#CALC!", "#FIELD!", "#BLOCKED!", "#CONNECT!", "#BUSY!", "#UNKNOWN!", "#GETTING_DATA"),
 )
 """How other programs write a missing number. Among words they are words: NA is also Namibia."""
 
@@ -72,7 +74,11 @@ def spell(value: object) -> str:
         return spell(value.astype("datetime64[us]").item())
     if isinstance(value, datetime | date):
         return str(value).removesuffix(" 00:00:00")
-    return spell(value.decode(errors="replace") if isinstance(value, bytes) else str(value))
+    return spell(value.decode() if isinstance(value, bytes) else str(value))
+
+
+class StoredNumber(str):
+    """The spelling of a cell that holds a number and not text, so that no decimal mark bears on it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,24 +171,26 @@ class Cells:
             raise SurefootError(self.complaint(wrong, fault, advice))
 
 
-def values_and_labels(name: str, column: NDArray[Any]) -> tuple[NDArray[Any], list[str] | None]:
+def values_and_labels(
+    name: str, column: NDArray[Any], encoding: str = "utf-8"
+) -> tuple[NDArray[Any], list[str] | None]:
     """An array of any type, masked or not, as the two fields of `Cells`."""
     kind = column.dtype.kind
     if column.ndim != 1:
         raise nested_cells(name)
     if kind in "iu" and column.itemsize == 8 and _beyond_floats(column):
-        return _encode(name, column.tolist())
+        return _encode(name, column.tolist(), encoding)
     if type(column) is not np.ndarray:
         blank, column = np.ma.getmaskarray(column), np.asarray(column)
         if blank.any():
             filler: Any = np.nan if kind in "iuf" else np.array("NaT", column.dtype) if kind in "Mm" else None
-            return values_and_labels(name, np.where(blank, filler, column))
+            return values_and_labels(name, np.where(blank, filler, column), encoding)
     if kind == "b":
         labels = ["false"] * (not column.all()) + ["true"] * bool(column.any())
         return (column & (len(labels) == 2)).view(np.uint8), labels
     if kind == "f":
         return column if column.itemsize == 8 else _widen(column), None
-    return (column, None) if kind in "iuMm" else _encode(name, column.tolist())
+    return (column, None) if kind in "iuMm" else _encode(name, column.tolist(), encoding)
 
 
 def nested_cells(name: str) -> SurefootError:
@@ -194,12 +202,25 @@ def _beyond_floats(integers: NDArray[Any]) -> bool:
     return bool(plain.max(initial=0) >= EXACT_INTEGERS or plain.min(initial=0) <= -EXACT_INTEGERS)
 
 
-def _encode(name: str, items: list[Any]) -> tuple[Ints, list[str]]:
+def _encode(name: str, items: list[Any], encoding: str) -> tuple[Ints, list[str]]:
     try:
         places = {item: place for place, item in enumerate(dict.fromkeys(items))}
     except TypeError:
         raise nested_cells(name) from None
-    return np.fromiter(map(places.__getitem__, items), np.int64, len(items)), [spell(item) for item in places]
+    try:
+        labels = [_label_of(item, encoding) for item in places]
+    except UnicodeDecodeError as error:
+        raise SurefootError(
+            f'column "{name}", row {items.index(error.object)}: its bytes are not {encoding} text. '
+            "Name their encoding, such as --encoding=cp1252"
+        ) from None
+    return np.fromiter(map(places.__getitem__, items), np.int64, len(items)), labels
+
+
+def _label_of(item: object, encoding: str) -> str:
+    if isinstance(item, float | np.floating | Decimal):
+        return StoredNumber(spell(item))
+    return spell(item.decode(encoding) if isinstance(item, bytes) else item)
 
 
 def _widen(narrow: Floats) -> Floats:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from surefoot.ingest.parsing.cells import Cells, number_in
+from surefoot.ingest.parsing.cells import Cells, StoredNumber, number_in
 
 
 def _written_with(mark: str, other: str) -> re.Pattern[str]:
@@ -71,9 +71,10 @@ def respell(cells: Cells, mark: str, *, all_numbers: bool) -> Cells:
 def _amounts(cells: Cells) -> Sequence[str]:
     """The labels without a spreadsheet's formats for money, in which ($5) and 5- are -5.
 
-    Amounts in two currencies cannot be added, so they keep their symbols and are refused.
+    Amounts in two currencies cannot be added, so they keep their symbols and are refused. A stored number
+    comes back blank, which matches no mark.
     """
-    labels = cells.labels or ()
+    labels = ["" if isinstance(label, StoredNumber) else label for label in cells.labels or ()]
     if len(signs := _CURRENCIES.intersection("".join(labels))) == 1:
         sign = signs.pop()
         labels = [label.replace(sign, "").strip() for label in labels]

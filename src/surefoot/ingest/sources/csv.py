@@ -3,13 +3,18 @@
 DuckDB's sniffer is not used: it takes one ragged row, or decimal commas, for another delimiter.
 """
 
+import codecs
 import csv
 import gzip
+import shutil
 import sys
+import tempfile
+import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
@@ -22,10 +27,10 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 DELIMITERS = ",;\t|"
-ENCODINGS = {"utf-8": "utf-8-sig", "utf-16": "utf-16", "latin-1": "latin-1"}
-TOP_LINES = 50
+TOP_LINES = 200
+"""Some exports open with a page or two of settings."""
 _READ_CSV = """FROM read_csv($path, columns = $columns, skip = $skip, delim = $delimiter,
-    encoding = $encoding, auto_detect = false, header = true, quote = '"', escape = '"', comment = '',
+    auto_detect = false, header = true, quote = '"', escape = '"', comment = '',
     hive_partitioning = false, strict_mode = $strict, null_padding = NOT $strict, parallel = $strict)"""
 
 
@@ -37,6 +42,20 @@ class TextFile:
     rows_above: int
     """How many rows stand above the header."""
     headers: list[str]
+
+    @cached_property
+    def in_utf8(self) -> Path:
+        """DuckDB knows few encodings, so for another it reads a private copy, which lasts as long as this."""
+        if _is_utf8(self.encoding):
+            return self.path
+        folder = Path(tempfile.mkdtemp(prefix="surefoot-"))
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        with (
+            _lines(self.path, self.encoding) as lines,
+            (folder / "copy").open("w", encoding="utf-8", newline="") as copy,
+        ):
+            shutil.copyfileobj(lines, copy)
+        return folder / "copy"
 
     def rows(self) -> Iterator[tuple[int, list[str]]]:
         """The rows below the header, numbered as a spreadsheet does. Blank ones are left out."""
@@ -72,11 +91,10 @@ class DelimitedTable(DatabaseTable):
                 range(len(self.headers)) if file.headers == self.headers else map(self.find, file.headers)
             )
             settings = {
-                "path": literal_path(file.path),
+                "path": literal_path(file.in_utf8),
                 "columns": {f"c{place}": "VARCHAR" for place in places},
                 "skip": file.rows_above,
                 "delimiter": file.delimiter,
-                "encoding": file.encoding,
                 "strict": self.strict,
             }
             connection.sql(_READ_CSV, params=settings).create_view(f"file{number}")
@@ -113,9 +131,7 @@ def open_delimited(name: str, paths: Sequence[Path], options: FormatOptions) -> 
 
 
 def _survey(path: Path, options: FormatOptions) -> TextFile:
-    encoding = (options.get("encoding") or "utf-8").lower()
-    if encoding not in ENCODINGS:
-        raise SurefootError(f'--encoding must be one of {listing(ENCODINGS)}, not "{encoding}"')
+    encoding = options.get("encoding") or "utf-8"
     given, header_row = options.get("delimiter"), options.get("header_row")
     given = "\t" if given in ("tab", "\\t") else given
     if given and len(given) != 1:
@@ -143,17 +159,24 @@ def _squareness(rows: list[list[str]]) -> tuple[int, int]:
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
 
+def _is_utf8(encoding: str) -> bool:
+    return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
+
+
 @contextmanager
 def _lines(path: Path, encoding: str) -> Iterator[IO[str]]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     limit = csv.field_size_limit(min(sys.maxsize, 2**31 - 1))
     try:
-        with opener(path, "rt", encoding=ENCODINGS[encoding], newline="") as lines:
+        with opener(path, "rt", encoding=encoding, newline="") as lines:
+            if lines.read(1) != "\ufeff":
+                lines.seek(0)
             yield lines
     except UnicodeError as error:
         raise SurefootError(
-            f"{path.name} is not {encoding} text. Save it as CSV in UTF-8, or pass --encoding latin-1 "
-            '(the older "CSV" of Windows) or --encoding utf-16 ("Unicode text"). '
+            f"{path.name} is not {encoding} text. Save it as CSV in UTF-8, or name its encoding, such as "
+            '--encoding=cp1252 (the "CSV" of Windows in Western Europe and America) or --encoding=utf-16 '
+            '("Unicode text"). '
             "Other formats are known by their suffix: .parquet, .jsonl and .xlsx"
         ) from error
     except (OSError, EOFError, csv.Error) as error:

@@ -2,7 +2,8 @@
 
 import glob
 import re
-from collections.abc import Callable, Iterator, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +20,7 @@ from surefoot.ingest.parsing.cells import (
     spell,
     values_and_labels,
 )
-from surefoot.ingest.sources.table import FormatOptions, Loaded, SourceTable, Use
+from surefoot.ingest.sources.table import Loaded, SourceTable, Use
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
@@ -29,14 +30,6 @@ _NUMPY_TYPES = re.compile(r"u?(tiny|small|big)int|u?integer|boolean|float|double
 _ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?Z?)?"
 _NARROW = {"TINYINT": 2**6, "SMALLINT": 2**14, "INTEGER": 2**30}
 _NESTED_TYPES = ("list", "array", "struct", "map")
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection, DuckDBPyRelation
-
-_KEYS = """SELECT keys
-    FROM (SELECT json_keys(json) AS keys, row_number() OVER () AS line FROM read_json_objects($1))
-    GROUP BY keys ORDER BY min(line)"""
-"""Every key of every line is a column, however many there are and however rare."""
 
 
 def connect(**settings: Any) -> "DuckDBPyConnection":
@@ -81,6 +74,24 @@ class DatabaseTable(SourceTable):
     def load(self, wanted: Sequence[tuple[int, Use]], *, as_written: bool) -> list[Loaded]:
         return self.read(lambda connection: self._load(connection, wanted, as_written))
 
+    def top(self, places: Sequence[int], rows: int) -> dict[int, Loaded]:
+        def job(connection: "DuckDBPyConnection") -> dict[int, Loaded]:
+            types = [found.id for found in connection.table("source").types]
+            plain = [place for place in places if types[place] not in (*_NESTED_TYPES, "blob")]
+            if not plain:
+                return {}
+            typed = {place for place in plain if _NUMPY_TYPES.fullmatch(types[place])}
+            select = (
+                f"c{place}" if place in typed else f"coalesce(c{place}::VARCHAR, '')" for place in plain
+            )
+            arrays = connection.sql(f"SELECT {', '.join(select)} FROM source LIMIT {rows}").fetchnumpy()
+            return {
+                place: values_and_labels(self.headers[place], np.asanyarray(array))
+                for place, array in zip(plain, arrays.values())
+            }
+
+        return self.read(job)
+
     def _load(
         self, connection: "DuckDBPyConnection", wanted: Sequence[tuple[int, Use]], as_written: bool
     ) -> list[Loaded]:
@@ -88,24 +99,40 @@ class DatabaseTable(SourceTable):
         for place, _ in wanted:
             if types[place] in _NESTED_TYPES:
                 raise nested_cells(self.headers[place])
+        text = {
+            place: f"decode(c{place})" if types[place] == "blob" else f"c{place}::VARCHAR"
+            for place, _ in wanted
+        }
         typed = [bool(_NUMPY_TYPES.fullmatch(types[place])) for place, _ in wanted]
         selected = {}
         for key, (place, use) in enumerate(wanted):
             if typed[key]:
                 selected[key] = self._narrowed(connection, place, types[place])
-            elif use is Use.TIME and not self.options.get("date_format") and _starts_iso(connection, place):
-                selected[key] = _iso_time(f"c{place}::VARCHAR")
+            elif (
+                use is Use.TIME
+                and not self.options.get("date_format")
+                and _starts_iso(connection, text[place])
+            ):
+                selected[key] = _iso_time(text[place])
             elif not as_written:
-                selected[key] = _plain_number(f"c{place}::VARCHAR", use)
-        loaded: dict[int, Loaded] = {}
+                selected[key] = _plain_number(text[place], use, self.may_have_decimal_commas(use))
+        arrays: dict[int, NDArray[Any]] = {}
         if selected:
             select = ", ".join(f"{expression} AS n{key}" for key, expression in selected.items())
-            arrays = connection.sql(f"SELECT {select} FROM source").fetchnumpy()
-            for key in selected:
-                array = np.asanyarray(arrays.pop(f"n{key}"))
-                if typed[key] or not _in_doubt(array):
-                    loaded[key] = values_and_labels(self.headers[wanted[key][0]], array)
-        words = _words(connection, {place for key, (place, _) in enumerate(wanted) if key not in loaded})
+            found = connection.sql(f"SELECT {select} FROM source").fetchnumpy()
+            arrays = {key: np.asanyarray(found.pop(f"n{key}")) for key in selected}
+        doubtful = {key for key, array in arrays.items() if not typed[key] and _in_doubt(array)}
+        if any(arrays[key].dtype.kind == "f" and np.isneginf(arrays[key]).any() for key in doubtful):
+            # One comma among digits puts 1.234 in doubt too, in every column.
+            doubtful |= {key for key, array in arrays.items() if not typed[key] and array.dtype.kind == "f"}
+        loaded = {
+            key: values_and_labels(self.headers[wanted[key][0]], array)
+            for key, array in arrays.items()
+            if key not in doubtful
+        }
+        words = _words(
+            connection, {place: text[place] for key, (place, _) in enumerate(wanted) if key not in loaded}
+        )
         return [loaded.get(key) or words[place] for key, (place, _) in enumerate(wanted)]
 
     def _narrowed(self, connection: "DuckDBPyConnection", place: int, kind: str) -> str:
@@ -123,8 +150,8 @@ def _in_doubt(array: NDArray[Any]) -> bool:
     )
 
 
-def _starts_iso(connection: "DuckDBPyConnection", place: int) -> bool:
-    first = connection.sql(f"SELECT {_iso_time(f'c{place}::VARCHAR')} FROM source LIMIT 1").fetchall()
+def _starts_iso(connection: "DuckDBPyConnection", text: str) -> bool:
+    first = connection.sql(f"SELECT {_iso_time(text)} FROM source LIMIT 1").fetchall()
     return any(time for [time] in first)
 
 
@@ -133,10 +160,11 @@ def _iso_time(text: str) -> str:
     return f"CASE WHEN regexp_full_match({text}, '{_ISO}') THEN try_cast({text} AS TIMESTAMP) END"
 
 
-def _plain_number(text: str, use: Use) -> str:
+def _plain_number(text: str, use: Use, decimal_commas: bool) -> str:
     """SQL for a cell's number where none could doubt it, and for infinity where `Cells` must judge.
 
-    This spares Python from reading millions of distinct numbers one by one.
+    It is minus infinity for digits with a comma. This spares Python from reading millions of distinct numbers
+    one by one.
     """
     blanks = ", ".join(
         f"'{word}'" for word in ("", *(MISSING_WORDS if use in (Use.EITHER, Use.TIME) else ()))
@@ -145,17 +173,20 @@ def _plain_number(text: str, use: Use) -> str:
         plain = f"try_cast({text} AS BIGINT)::VARCHAR = {text}"
     else:
         plain = f"{text} NOT BETWEEN '00' AND '0:' AND NOT contains({text}, '_')"
+    digits = "[0-9]" if decimal_commas else "[0-9]{3}"
+    commas = f"contains({text}, ',') AND regexp_full_match({text}, '[^a-zA-Z]*,{digits}[^a-df-zA-DF-Z]*')"
+    doubt = "'inf'" if use is Use.TEXT else f"CASE WHEN {commas} THEN '-inf' ELSE 'inf' END::DOUBLE"
     # Signs, the point and the digits sort from '+' to ':'. A cast that fails is slow.
     return f"""CASE WHEN {text} BETWEEN '+' AND ':'
-            THEN coalesce(CASE WHEN {plain} THEN try_cast({text} AS DOUBLE) END, 'inf')
-        WHEN {text} IS NULL OR {text} IN ({blanks}) THEN 'nan' ELSE 'inf' END"""
+            THEN coalesce(CASE WHEN {plain} THEN try_cast({text} AS DOUBLE) END, {doubt})
+        WHEN {text} IS NULL OR {text} IN ({blanks}) THEN 'nan' ELSE {doubt} END"""
 
 
-def _words(connection: "DuckDBPyConnection", places: set[int]) -> dict[int, Loaded]:
+def _words(connection: "DuckDBPyConnection", places: Mapping[int, str]) -> dict[int, Loaded]:
     """Text columns as their distinct spellings, and the place of each cell among them."""
     words: dict[int, Loaded] = {}
     if places:
-        select = ", ".join(f"coalesce(c{place}::VARCHAR, '') AS c{place}" for place in places)
+        select = ", ".join(f"coalesce({text}, '') AS c{place}" for place, text in places.items())
         connection.execute(f"CREATE TABLE words AS SELECT {select} FROM source")
     for place in places:
         # A join is four times as fast as an ENUM when there are a million labels.
@@ -172,56 +203,32 @@ def _words(connection: "DuckDBPyConnection", places: set[int]) -> dict[int, Load
 
 
 @dataclass(eq=False)
-class RecordTable(DatabaseTable):
-    is_json: bool = False
-    types: Sequence[str] = ()
+class FileSetTable(DatabaseTable):
+    """Files that name their own columns, and so need not agree on them."""
+
+    @abstractmethod
+    def scan(
+        self, connection: "DuckDBPyConnection", paths: Sequence[Path], for_json: bool = False
+    ) -> "DuckDBPyRelation":
+        """The rows of some of the files."""
 
     def expose(self, *, for_json: bool) -> "DuckDBPyConnection":
         connection = connect()
-        by_place(self._scan(connection, self.sources, for_json)).create_view("source")
+        by_place(self.scan(connection, self.sources, for_json)).create_view("source")
         return connection
 
     def row_at(self, index: int) -> tuple[str, int]:
         with connect() as connection:
             for path in self.sources[:-1]:
-                rows = len(self._scan(connection, [path]))
+                rows = len(self.scan(connection, [path]))
                 if index < rows:
                     return path.name, index + 1
                 index -= rows
         return self.sources[-1].name, index + 1
 
-    def _scan(
-        self, connection: "DuckDBPyConnection", paths: Sequence[Path], for_json: bool = False
-    ) -> "DuckDBPyRelation":
-        if not self.is_json:
-            return scan_parquet(connection, paths, self.is_partitioned)
-        # Guessed types would round numbers, drop UTC offsets and swap day and month.
-        columns = dict.fromkeys(self.headers, "JSON" if for_json else "VARCHAR")
-        return connection.read_json([literal_path(path) for path in paths], columns=columns, records="true")
-
-    @property
-    def is_partitioned(self) -> bool:
-        """Whether folders such as site=north stand for a column."""
-        return all("=" in path.parent.name for path in self.sources) and len(self.sources) > 1
-
-
-def scan_parquet(
-    connection: "DuckDBPyConnection", paths: Sequence[Path], partitioned: bool
-) -> "DuckDBPyRelation":
-    files = [literal_path(path) for path in paths]
-    return connection.read_parquet(files, union_by_name=len(files) > 1, hive_partitioning=partitioned)
-
-
-def open_records(name: str, paths: Sequence[Path], options: FormatOptions, *, is_json: bool) -> RecordTable:
-    # A worker may stand in another folder.
-    table = RecordTable(name, [], options, tuple(path.absolute() for path in paths), is_json=is_json)
-    with explaining(f"{name} cannot be read"), connect() as connection:
-        if is_json:
-            lists = connection.execute(_KEYS, [[literal_path(path) for path in paths]]).fetchall()
-            table.headers = list(dict.fromkeys(key for [keys] in lists for key in keys or ()))
-        else:
-            scan = table._scan(connection, table.sources)
-            table.headers, table.types = scan.columns, [str(kind) for kind in scan.types]
-    if not table.headers:
-        raise SurefootError(f"{name} cannot be read: expected one JSON object a line, or a list of objects")
-    return table
+    def note_gaps(self, columns_by_file: Mapping[Path, Sequence[str]]) -> None:
+        for path, columns in sorted(columns_by_file.items(), reverse=True):
+            own = {column.lower() for column in columns}
+            self.gaps |= {
+                place: path.name for place, name in enumerate(self.headers) if name.lower() not in own
+            }

@@ -1,6 +1,7 @@
 """Tables that are already in memory. Reading one needs NumPy alone, as policies are called in loops."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -28,7 +29,16 @@ class MemoryTable(SourceTable):
 
     def load(self, wanted: Sequence[tuple[int, Use]], *, as_written: bool) -> list[Loaded]:
         columns = self._arrays([place for place, _ in wanted])
-        return [values_and_labels(self.headers[place], array) for (place, _), array in zip(wanted, columns)]
+        return [self._loaded(place, array) for (place, _), array in zip(wanted, columns)]
+
+    def top(self, places: Sequence[int], rows: int) -> dict[int, Loaded]:
+        found = {}
+        for place in places:
+            column = self.source[self.keys[place]]
+            with suppress(SurefootError, TypeError):  # lists, records, bytes or a lone value
+                head = column.iloc[:rows] if hasattr(column, "iloc") else column[:rows]
+                found[place] = self._loaded(place, _array(self.headers[place], head))
+        return found
 
     def row_at(self, index: int) -> tuple[str, int]:
         return self.name, index if self.row_numbers is None else int(self.row_numbers[index])
@@ -43,6 +53,9 @@ class MemoryTable(SourceTable):
             register_arrays(connection, "given", self._arrays(range(len(self.headers))))
         by_place(connection.table("given")).create("source")
         return connection
+
+    def _loaded(self, place: int, array: NDArray[Any]) -> Loaded:
+        return values_and_labels(self.headers[place], array, self.options.get("encoding") or "utf-8")
 
     def _arrays(self, places: Sequence[int]) -> list[NDArray[Any]]:
         arrays = [_array(self.headers[place], self.source[self.keys[place]]) for place in places]
@@ -69,6 +82,8 @@ def open_memory(source: Any, options: FormatOptions) -> MemoryTable:
     if isinstance(source, list | tuple) and all(isinstance(row, Mapping) for row in source):
         names = dict.fromkeys(name for row in source for name in row)
         source = {name: [row.get(name) for row in source] for name in names}
+    elif hasattr(type(source), "__dask_graph__"):
+        return open_memory(source.compute(), options)
     elif hasattr(type(source), "collect"):
         source = source.collect()
     elif hasattr(type(source), "fetchnumpy"):
@@ -83,7 +98,7 @@ def open_memory(source: Any, options: FormatOptions) -> MemoryTable:
         keys = list(source.column_names if hasattr(type(source), "column_names") else source.columns)
     else:
         raise SurefootError(
-            "expected a file's path, a pandas, Polars or Arrow table, or a dict of columns, "
+            "expected a file's path, a pandas, Polars, Arrow or Dask table, or a dict of columns, "
             f"but got {type(source).__name__}"
         )
     return MemoryTable(NAME, [str(key) for key in keys], options, source=source, keys=keys)
@@ -107,8 +122,13 @@ def _scannable(array: NDArray[Any]) -> NDArray[Any]:
         if numbers.dtype.kind != "O":
             return np.ma.array(numbers, mask=[item is None for item in items])
     if kinds != {str}:
-        items = [item if isinstance(item, str) else spell(item) or None for item in items]
+        items = [item if isinstance(item, str) else _as_text(item) for item in items]
     return np.array(items, dtype=object)
+
+
+def _as_text(item: object) -> str | None:
+    """Bytes are only passed on here, and come out as DuckDB writes them."""
+    return item.decode(errors="backslashreplace") if isinstance(item, bytes) else spell(item) or None
 
 
 def _array(name: str, column: Any) -> NDArray[Any]:

@@ -2,20 +2,21 @@
 
 import glob
 import os
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from surefoot.core.validation import SurefootError
 from surefoot.ingest.sources.csv import open_delimited
-from surefoot.ingest.sources.duckdb import open_records
 from surefoot.ingest.sources.excel import open_workbook
 from surefoot.ingest.sources.frames import open_memory
+from surefoot.ingest.sources.json import open_json
+from surefoot.ingest.sources.parquet import PARQUET, is_hidden, open_parquet, parquet_files_in
 from surefoot.ingest.sources.table import FormatOptions, SourceTable, listing, suggestion
 
 Source = Any
-"""A path or glob; a pandas, Polars or Arrow table; a dict of columns; or a list of dicts."""
+"""A path or glob; a pandas, Polars, Arrow or Dask table; a dict of columns; or a list of dicts."""
 
-PARQUET = (".parquet", ".pq")
 JSON = (".jsonl", ".ndjson", ".json")
 WORKBOOK = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -28,6 +29,8 @@ def open_table(source: Source, options: FormatOptions) -> SourceTable:
     paths = _files(given)
     if all(path.stat().st_size == 0 for path in paths):
         raise SurefootError(f"{given.name} is empty")
+    if given.is_dir() or all(format_suffix(path) in PARQUET for path in paths):
+        return open_parquet(given.name, _root(given), paths, options)
     suffix = format_suffix(paths[0])
     if any(format_suffix(path) != suffix for path in paths):
         raise SurefootError(f"{given} matches files of several formats: {listing(p.name for p in paths)}")
@@ -37,18 +40,21 @@ def open_table(source: Source, options: FormatOptions) -> SourceTable:
         if len(paths) > 1:
             raise SurefootError(f"{given} matches {len(paths)} workbooks; name one, or save them as CSV")
         return open_workbook(paths[0], options)
-    if suffix in PARQUET + JSON:
-        return open_records(given.name, paths, options, is_json=suffix in JSON)
-    return open_delimited(given.name, paths, options)
+    return (open_json if suffix in JSON else open_delimited)(given.name, paths, options)
 
 
 def format_suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
+def _root(given: Path) -> Path:
+    """The part of the path that holds no pattern."""
+    return given if given.exists() else Path(*takewhile(lambda part: glob.escape(part) == part, given.parts))
+
+
 def _files(given: Path) -> list[Path]:
     if given.is_dir():
-        paths = sorted(path for path in given.rglob("*.parquet") if path.is_file())
+        paths = parquet_files_in(given)
         if not paths:
             raise SurefootError(f'{given} is a folder with no Parquet files; name a file, or "{given}/*.csv"')
         return paths
@@ -57,6 +63,9 @@ def _files(given: Path) -> list[Path]:
     if given.exists():
         raise SurefootError(f"{given} is not an ordinary file; save the table to a file first")
     paths = sorted(filter(Path.is_file, map(Path, glob.glob(str(given), recursive=True))))  # noqa: PTH207
+    # A pattern that spells out an underscore asks for such files.
+    if not is_hidden(given, root := _root(given)):
+        paths = [path for path in paths if not is_hidden(path, root)]
     if not paths:
         neighbours = [path.name for path in given.parent.glob("*")] if given.parent.is_dir() else []
         raise SurefootError(f"{given}: no such file.{suggestion(given.name, neighbours)}")
@@ -68,5 +77,11 @@ def _check(options: FormatOptions) -> None:
         raise TypeError(f'unknown option "{name}".{suggestion(name, FormatOptions.__annotations__)}')
     if options.get("decimal") not in (None, ".", ","):
         raise SurefootError(f'--decimal must be "." or ",", not "{options["decimal"]}"')
+    try:
+        "".encode(options.get("encoding") or "utf-8")
+    except LookupError:
+        raise SurefootError(
+            f'--encoding must name a Python codec, such as cp1252 or utf-16, not "{options["encoding"]}"'
+        ) from None
     if (header_row := options.get("header_row")) is not None and header_row < 1:
         raise SurefootError(f"--header-row counts from 1, so it cannot be {header_row}")

@@ -10,12 +10,11 @@ from surefoot.core.parallel import THREADS
 from surefoot.core.validation import SurefootError
 from surefoot.ingest.sources.duckdb import (
     DatabaseTable,
-    RecordTable,
     connect,
     explaining,
     literal_path,
-    scan_parquet,
 )
+from surefoot.ingest.sources.parquet import ParquetTable, scan_parquet
 from surefoot.ingest.sources.table import SourceTable
 from surefoot.partition.store import Store
 
@@ -41,15 +40,19 @@ class Slice(DatabaseTable):
         from duckdb import SQLExpression
 
         connection, whole = connect(threads=1), self.whole
-        scan = scan_parquet(connection, self.files, isinstance(whole, RecordTable) and whole.is_partitioned)
-        places = {name.lower(): f"#{place}" for place, name in enumerate(scan.columns, 1)}
-        if len(self.files) == 1 and ROW_NUMBER in places:  # the user's column hides DuckDB's
+        stored = whole if isinstance(whole, ParquetTable) else ParquetTable(whole.name, self.names, {})
+        scan = scan_parquet(connection, self.files)
+        if len(self.files) == 1 and ROW_NUMBER in map(
+            str.lower, scan.columns
+        ):  # the user's column hides DuckDB's
             scan = scan.limit(self.rows, self.start)
         elif len(self.files) == 1:
             scan = scan.filter(f"{ROW_NUMBER} >= {self.start} AND {ROW_NUMBER} < {self.start + self.rows}")
+        scan = stored.with_partitions(scan, self.files)
+        places = {name.lower(): f"#{place}" for place, name in enumerate(scan.columns, 1)}
         columns = [SQLExpression(places.get(name.lower(), "NULL")) for name in self.names]
-        if isinstance(whole, RecordTable) and whole.types:  # files may differ
-            columns = [column.cast(kind) for column, kind in zip(columns, whole.types)]
+        if stored.types:  # files may differ
+            columns = [column.cast(kind) for column, kind in zip(columns, stored.types)]
         scan.select(*(column.alias(f"c{place}") for place, column in enumerate(columns))).create_view(
             "source"
         )
@@ -62,7 +65,8 @@ class Slice(DatabaseTable):
 def slices_of(table: DatabaseTable, wanted: Sequence[str], store: Store) -> list[Slice]:
     """With the `wanted` columns. A text file is first copied to Parquet, as it cannot be entered midway."""
     names: Sequence[str] = table.headers
-    if isinstance(table, RecordTable) and not table.is_json:
+    table.refuse_gaps(wanted)
+    if isinstance(table, ParquetTable):
         files = list(table.sources)
     elif store.local:
         names = [f"c{place}" for place in range(len(names))]

@@ -56,10 +56,16 @@ class SourceTable(ABC):
     """Whether it is only some rows of the user's table."""
     worded: frozenset[str] = field(default=frozenset(), kw_only=True)
     """Columns that are known to hold labels."""
+    gaps: dict[int, str] = field(default_factory=dict, kw_only=True)
+    """For the place of each column that some of the files lack, one of those files."""
 
     @abstractmethod
     def load(self, wanted: Sequence[tuple[int, Use]], *, as_written: bool) -> list[Loaded]:
         """Columns by place. Unless `as_written`, text may come back as the numbers it plainly spells."""
+
+    @abstractmethod
+    def top(self, places: Sequence[int], rows: int) -> dict[int, Loaded]:
+        """The first rows of those columns, as written. A column that cannot be read is left out."""
 
     @abstractmethod
     def row_at(self, index: int) -> tuple[str, int]:
@@ -94,6 +100,7 @@ class SourceTable(ABC):
 
     def fetch(self, wanted: Sequence[tuple[str, Use]], *, as_written: bool = False) -> list[Cells]:
         """The named columns, with any numbers among their text spelled as Python spells them."""
+        self.refuse_gaps(name for name, _ in wanted)
         mark = self.options.get("decimal")
         as_written |= bool(self.worded) or mark == "," or (mark is None and self.delimiter == ";")
         loaded = self.load([(self.find(name), use) for name, use in wanted], as_written=as_written)
@@ -107,9 +114,6 @@ class SourceTable(ABC):
             if cells.labels is not None and not cells.worded and self._may_be_numbers(cells, use)
         ]
         if mark is None and (as_written or any(_has_commas(columns[place]) for place in numeric)):
-            if not as_written:
-                # The first load took 1.234 for a decimal, which is now in doubt.
-                return self.fetch(wanted, as_written=True)
             mark = decimals.settle_mark([columns[place] for place in numeric], self.delimiter == ";")
         for place in numeric:
             columns[place] = decimals.respell(
@@ -117,12 +121,24 @@ class SourceTable(ABC):
             )
         return columns
 
+    def refuse_gaps(self, names: Iterable[str]) -> None:
+        for name in names:
+            if file := self.gaps.get(self.find(name)):
+                raise SurefootError(
+                    f'{self.name}: {file} has no column "{name}", which the other files have. '
+                    "Its rows would pass for blanks, so export it again with that column, or leave it out"
+                )
+
     def _may_be_numbers(self, cells: Cells, use: Use) -> bool:
         if use in (Use.TEXT, Use.NUMBER):
             return use is Use.NUMBER
-        # Outside the files of decimal-comma countries, "1,2" is as likely a pair of coordinates.
-        usual = self.options.get("decimal") or self.delimiter in (";", "\t", "|")
-        return any(decimals.fits(cells, mark) for mark in (".," if usual else "."))
+        return any(
+            decimals.fits(cells, mark) for mark in (".," if self.may_have_decimal_commas(use) else ".")
+        )
+
+    def may_have_decimal_commas(self, use: Use) -> bool:
+        """Outside the files of decimal-comma countries, "1,2" is as likely a pair of coordinates."""
+        return use is Use.NUMBER or bool(self.options.get("decimal")) or self.delimiter in (";", "\t", "|")
 
     @cached_property
     def _places(self) -> dict[str, list[int]]:
