@@ -15,9 +15,10 @@ FAILED, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
 def run() -> int:
     # After each short product OpenBLAS keeps its threads spinning, on cores that ours could use.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
-    signal.signal(
-        signal.SIGTERM, lambda number, _: sys.exit(128 + number)
-    )  # so that scratch files are removed
+    for name in ("SIGTERM", "SIGHUP", "SIGQUIT"):
+        # So that scratch files are removed. A signal that nohup has switched off stays off.
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     code = main()
     gc.freeze()  # or Python looks through all of Numba for garbage on its way out
     return code

@@ -1,8 +1,10 @@
 """The commands that use a saved policy."""
 
 import sys
+import warnings
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 import surefoot
 from surefoot.cli.arguments import Given, Output, takes
@@ -19,6 +21,7 @@ def act(
     output: Output = None,
     seed: int | None = None,
     with_propensity: bool = False,
+    values: bool = False,
     given: Given,
 ) -> None:
     """Add `recommended_action` and `support` to a table.
@@ -35,20 +38,46 @@ def act(
         For the draws of a policy that mixes actions.
     with_propensity
         Also add the chance that each advised action had.
+    values
+        Also add each action's value, and the advice's advantage over what is usually done.
     """
-    with progress_bar() if output else nullcontext():
+    from surefoot.ingest.inference_rows import UnknownLabelWarning
+
+    loaded = surefoot.load(policy)
+    with progress_bar() if output else nullcontext(), warnings.catch_warnings(record=True) as raised:
+        warnings.simplefilter("always", UnknownLabelWarning)
         acted = surefoot.act(
-            policy,
+            loaded,
             rows,
             output,
             seed=seed,
             propensity=with_propensity,
-            protect=[given.settings],
+            values=values,
+            protect=[policy, given.settings],
             **given.reading,
         )
+    remarks = [f"Warning: {warning.message}." for warning in raised]
     if acted.unsupported:
-        warning = f"{acted.unsupported:,} of {acted.rows:,} rows have support 0, so their advice is a guess"
-        print(f"Warning: {warning}. Their states are new, or spelt in a new way.", file=sys.stderr)
+        remarks.append(
+            f"Warning: {acted.unsupported:,} of {acted.rows:,} rows have support 0, so their advice is a "
+            "guess. Their states are new, or were too rare to keep."
+        )
+    for remark in [*_verdict_of(loaded.metadata.verdict or {}), *remarks]:
+        print("".join(c if c.isprintable() else "?" for c in remark), file=sys.stderr)
+
+
+def _verdict_of(record: dict[str, Any]) -> list[str]:
+    if not (verdict := record.get("verdict")):
+        return []
+    said = f"This policy's verdict was: {verdict}."
+    match record.get("gain"):
+        case {
+            "estimate": float() | int() as gain,
+            "low": float() | int() as low,
+            "high": float() | int() as high,
+        }:
+            said += f" Its gain over the logged practice was {gain:+.3g}, from {low:+.3g} to {high:+.3g}."
+    return [said + " It has not been shown to be better." * (verdict == "unproven")]
 
 
 def rules(policy: Path, /, *, sql: bool = False) -> None:

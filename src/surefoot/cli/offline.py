@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,8 +17,8 @@ from surefoot.cli.options import (
     SCALE,
     VALUE,
 )
-from surefoot.cli.output import progress_bar, say, show, stem_of, unused_name, write_report
-from surefoot.core.files import check_output, check_report
+from surefoot.cli.output import policy_output, progress_bar, say, show, stem_of, write_report
+from surefoot.core.files import check_report
 from surefoot.core.parallel import meanwhile
 
 if TYPE_CHECKING:
@@ -95,12 +95,12 @@ def fit(
     output
         Where to save the policy. Otherwise it gets the log's name, here, and replaces nothing.
     """
-    with progress_bar():
+    with progress_bar(), ExitStack() as held:
         table = _read(log, given)
-        output = output or unused_name(stem_of(table.sources[0]))
-        check_output(output, [*table.sources, given.settings])
+        inputs = [*table.sources, given.settings]
+        output = held.enter_context(policy_output(output, stem_of(table.sources[0]), inputs))
         if report:
-            check_report(report, [*table.sources, given.settings], [output])
+            check_report(report, inputs, [output])
         result = surefoot.fit(table, **given.rest)
         result.policy.save(output)
     show(result, as_json)
@@ -155,10 +155,10 @@ def compare(
     output
         Where to save the best policy. Otherwise it gets the log's name, here, and replaces nothing.
     """
-    with progress_bar():
+    with progress_bar(), ExitStack() as held:
         table = _read(log, given)
-        output = output or unused_name(stem_of(table.sources[0]))
-        check_output(output, [*table.sources, given.settings])
+        inputs = [*table.sources, given.settings]
+        output = held.enter_context(policy_output(output, stem_of(table.sources[0]), inputs))
         options = given.rest | given.among(SCALE)
         ranking = surefoot.compare(table, methods, **options)
         ranking.best.policy.save(output)

@@ -5,11 +5,10 @@ import shlex
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from surefoot.core.files import journal_of
+from surefoot.core.files import Inputs, claiming
 from surefoot.core.progress import listening
 
 if TYPE_CHECKING:
@@ -40,10 +39,19 @@ def show(result: Any, as_json: bool) -> None:
     print(json.dumps(result.to_dict(), allow_nan=False) if as_json else result)
 
 
+@contextmanager
+def policy_output(given: Path | None, stem: str, inputs: Inputs) -> Iterator[Path]:
+    """Where to save a policy: `given`, or a new name. It is checked now, and held until the block ends."""
+    from surefoot.policy.file.archive import SUFFIX, check_policy_output
+
+    with claiming(given, stem, SUFFIX, inputs) as path:
+        check_policy_output(path)
+        yield path
+
+
 def unused_name(stem: str, suffix: str = ".policy") -> Path:
-    """The first name that is free, or that an interrupted run left."""
-    names = (Path(stem + f"-{number}" * (number > 1) + suffix) for number in count(1))
-    return next(name for name in names if not name.exists() or journal_of(name).exists())
+    with claiming(None, stem, suffix) as path:
+        return path
 
 
 def stem_of(log: Path) -> str:

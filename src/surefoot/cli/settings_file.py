@@ -51,4 +51,6 @@ def _as_typed(path: Path, written: str, value: Any) -> Any:
         line = io.StringIO()
         csv.writer(line, lineterminator="").writerow(value if isinstance(value, list) else [value])
         return line.getvalue()
-    return str(path.parent / str(value)) if option.is_path else value
+    # Only `forbidden` is a path, and it may be a condition instead.
+    is_condition = bool(set(str(value)) & set("<>=≤≥≠")) and not Path(str(value)).suffix[1:].isalpha()
+    return str(path.parent / str(value)) if option.is_path and not is_condition else value

@@ -3,8 +3,11 @@
 import os
 import secrets
 import shutil
+import sys
+import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from surefoot.core.validation import SurefootError
@@ -19,12 +22,48 @@ def check_output(path: PathLike, inputs: Inputs = ()) -> None:
     target = Path(path)
     if not target.parent.is_dir():
         raise SurefootError(f"{target}: the folder {target.parent} does not exist")
+    with _explaining(path):
+        tempfile.TemporaryFile(dir=target.resolve().parent).close()
     if not target.exists():
         return
     if not target.is_file():
         raise SurefootError(f"{target} is not an ordinary file; give a file name for the output")
     if any(source and Path(source).exists() and target.samefile(source) for source in inputs):
         raise SurefootError(f"{target} is an input and would be overwritten; name another output")
+    if not os.access(target, os.W_OK):
+        raise SurefootError(f"{target} is read-only; name another output")
+
+
+@contextmanager
+def claiming(path: PathLike | None, stem: str = "", suffix: str = "", inputs: Inputs = ()) -> Iterator[Path]:
+    """Yield an output's name, which no other run can claim until the block ends, however this one ends.
+
+    With no `path` it is the first of `stem`, `stem-2` and so on that is free, or that a stopped run left.
+    """
+    names = (Path(stem + f"-{number}" * (number > 1) + suffix) for number in count(1))
+    for name in names if path is None else [Path(path)]:
+        if path is None and _is_taken(name):
+            continue
+        check_output(name, inputs)
+        with _locking(name) as locked:
+            # Another run may have finished between the first look and the lock.
+            if locked and (path is not None or not _is_taken(name)):
+                yield name
+                return
+    raise SurefootError(f"{path} is being written by another run; wait for it, or name another output")
+
+
+def stamp_of(path: Path) -> tuple[int, int] | None:
+    """It differs once the file has been rewritten or removed."""
+    return (found.st_size, found.st_mtime_ns) if path.exists() and (found := path.stat()) else None
+
+
+def refuse_changed(stamps: dict[Path, tuple[int, int] | None]) -> None:
+    for path, stamp in stamps.items():
+        if stamp_of(path) != stamp:
+            raise SurefootError(
+                f"{path} has changed since it was first read; run again, on a file that stays put"
+            )
 
 
 def check_report(path: PathLike, inputs: Inputs = (), outputs: Iterable[Path] = ()) -> None:
@@ -48,14 +87,58 @@ def replacing(path: PathLike, inputs: Inputs = ()) -> Iterator[Path]:
     target = Path(path).resolve()
     scratch = target.with_name(f".{secrets.token_hex(6)}.partial")
     try:
-        scratch.touch()
-        if target.exists():
-            shutil.copymode(target, scratch)
-        yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
-        scratch.replace(target)
-    except OSError as error:
-        raise SurefootError(f"{path}: cannot write: {error.strerror or error}") from error
+        with _explaining(path):
+            scratch.touch()
+            if target.exists():
+                shutil.copymode(target, scratch)
+            yield scratch
+            with scratch.open("rb+") as written:
+                os.fsync(written.fileno())
+            scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def _explaining(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SurefootError(f"{path}: cannot write: {error.strerror or error}") from error
+
+
+def _is_taken(name: Path) -> bool:
+    return os.path.lexists(name) and not journal_of(name).exists()
+
+
+@contextmanager
+def _locking(path: Path) -> Iterator[bool]:
+    """Whether this process got the lock. The system lets go of it when the process ends."""
+    target = path.resolve()
+    lock = target.with_name(f".{target.name[:200]}.lock")
+    with _explaining(path):
+        descriptor = _open_locked(lock)
+    try:
+        yield descriptor is not None
+    finally:
+        if descriptor is not None:
+            if sys.platform != "win32":
+                lock.unlink(missing_ok=True)
+            os.close(descriptor)
+
+
+def _open_locked(lock: Path) -> int | None:
+    if sys.platform == "win32":
+        try:
+            return os.open(lock, os.O_CREAT | os.O_EXCL | os.O_TEMPORARY)
+        except FileExistsError:
+            return None
+    import fcntl
+
+    descriptor = os.open(lock, os.O_CREAT | os.O_RDWR, 0o666)
+    with suppress(BlockingIOError):
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if os.fstat(descriptor).st_nlink:  # or its last holder removed it meanwhile
+            return descriptor
+    os.close(descriptor)
+    return None

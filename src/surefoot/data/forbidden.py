@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surefoot.core.arrays import Bools
-from surefoot.data.conditions import Conjunction, where
+from surefoot.data.conditions import BLANK, Conjunction, where
 from surefoot.data.schema import Column, Label, States
 
 
@@ -32,6 +32,13 @@ class Forbidden:
         for ban in self.bans:
             allowed[np.ix_(where(ban.where, states), ban.actions(actions))] = False
         return allowed
+
+    def labels(self, column: str) -> list[str]:
+        """The values that the rules name in a state column."""
+        named = (
+            value for ban in self.bans for part in ban.where if part.column == column for value in part.values
+        )
+        return [value for value in dict.fromkeys(named) if value != BLANK]
 
     def against(self, actions: Sequence[Label]) -> list[list[Conjunction]]:
         """For each action, the places where it is forbidden."""

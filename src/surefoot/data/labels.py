@@ -4,6 +4,7 @@ Reading keeps apart labels that differ after `normalise`. A later cell that is n
 `fold`ed and looked up among their `spellings`. That table is finite, so an export can hold it whole.
 """
 
+import difflib
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -33,6 +34,8 @@ FORMULA_SIGNS = "=+-@"
 """A spreadsheet runs a cell that starts with one, so such a label is written after an apostrophe."""
 PADDING = " \t\u00a0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B))) + "\r\n"
 """The spaces that exports trim from a label. Reading also trims a few control characters."""
+CLOSE = 0.85
+"""The likeness of spelling from which one label may be a slip for another: about one letter in seven."""
 FLOAT32_ERROR = 1.2e-7
 """Twice the most, in proportion, that storing a number as float32 moves it."""
 MAX_PADDING = 0.01
@@ -92,6 +95,23 @@ def form_of(labels: Iterable[str]) -> tuple[str, re.Pattern[str]] | None:
         if labels and all(map(pattern.fullmatch, labels)):
             return f"{name} {labels[0]}", pattern
     return None
+
+
+def resembles(label: str, other: str) -> bool:
+    """Whether `label` may be `other` misspelt, or with more words beside it. Codes that differ never are."""
+    own, theirs = (re.findall(r"[^\W_]+", _unaccented(lower(text))) for text in (label, other))
+    if not theirs or not any(word.isalpha() for word in theirs):
+        return False
+    if f" {' '.join(theirs)} " in f" {' '.join(own)} ":
+        return True
+    first, second = "".join(own), "".join(theirs)
+    same_digits = re.findall(r"\d", first) == re.findall(r"\d", second)
+    close = len(first) < 2 * len(second) and difflib.SequenceMatcher(None, first, second).ratio() >= CLOSE
+    return same_digits and close
+
+
+def _unaccented(text: str) -> str:
+    return "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
 
 
 def span(number: float) -> tuple[float, float]:

@@ -81,6 +81,12 @@ class Column:
         """The places of all the labels that mean the same as `label`."""
         return self._synonyms.get(self.spellings.get(fold(normalise(label)), -1), [])
 
+    def knowing(self, labels: Iterable[str]) -> "Column":
+        """With those of `labels` added that mean none of its own."""
+        if self.labels is None:
+            return self
+        return replace(self, labels=(*self.labels, *(label for label in labels if not self.synonyms(label))))
+
     @cached_property
     def _synonyms(self) -> dict[int, list[int]]:
         groups: dict[int, list[int]] = {}

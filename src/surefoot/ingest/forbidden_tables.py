@@ -1,5 +1,6 @@
 """Reading the actions that the user rules out."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -8,10 +9,9 @@ import numpy as np
 
 from surefoot.core.notes import Note
 from surefoot.core.validation import SurefootError
-from surefoot.data.conditions import BLANK, Condition
+from surefoot.data.conditions import BLANK
 from surefoot.data.forbidden import Ban, Forbidden, as_states
 from surefoot.data.log import Dataset
-from surefoot.data.schema import States
 from surefoot.ingest.parsing.conditions import has_sign
 from surefoot.ingest.rule_cells import WHEN, RuleCells
 from surefoot.ingest.sources.opening import Source, open_table
@@ -54,9 +54,11 @@ def with_forbidden(log: Dataset, source: Source, options: FormatOptions) -> Data
             broken,
             log.rows,
         )
+    # Labels that only a rule names are added, so that a policy still knows them in later tables.
+    columns = tuple(column.knowing(forbidden.labels(column.name)) for column in log.states.columns)
     return replace(
         log,
-        states=_knowing_labels(log.states, [condition for ban in bans for condition in ban.where]),
+        states=replace(log.states, columns=columns),
         forbidden=forbidden,
         sources=log.sources + table.sources,
         notes=(*log.notes, *warnings.values()),
@@ -98,21 +100,9 @@ def _refuse_other_columns(table: SourceTable, log: Dataset) -> None:
         table.find(log.roles.action, "the forbidden action")
 
 
-def _knowing_labels(states: States, conditions: list[Condition]) -> States:
-    """Labels that only a rule names are added, so that a policy still knows them in later tables."""
-    columns = []
-    for column in states.columns:
-        if column.labels is not None:
-            named = (value for name, _, values in conditions if name == column.name for value in values)
-            new = [value for value in dict.fromkeys(named) if value != BLANK and not column.synonyms(value)]
-            column = replace(column, labels=(*column.labels, *new))
-        columns.append(column)
-    return replace(states, columns=tuple(columns))
-
-
 def _open_rules(log: Dataset, source: Source, options: FormatOptions) -> SourceTable:
     if isinstance(source, str) and has_sign(source) and not Path(source).suffix[1:].isalpha():
-        source = source if Path(source[:200]).exists() else [source]
+        source = source if os.path.exists(source) else [source]  # noqa: PTH110
     if isinstance(source, list | tuple) and source and all(isinstance(rule, str) for rule in source):
         source = {next(name for name in WHEN if name not in map(fold, log.states.names)): source}
     elif isinstance(source, Mapping) and not {fold(log.roles.action), *WHEN} & {fold(str(k)) for k in source}:

@@ -3,30 +3,42 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
+from itertools import compress
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from surefoot.core.arrays import Ints, stable_order
 from surefoot.core.validation import SurefootError
-from surefoot.data.schema import Column, Roles, States
+from surefoot.data.labels import form_of
+from surefoot.data.schema import UNKNOWN_LABEL, Column, Roles, States
 from surefoot.ingest import shuffle
-from surefoot.ingest.ordering import arrange, ids_of, refuse_equal_times
 from surefoot.ingest.parsing.cells import Cells
 from surefoot.ingest.parsing.coding import as_integers, code, coded_states, distinct_states, use_of
-from surefoot.ingest.parsing.dates import times_of
 from surefoot.ingest.sources.duckdb import DatabaseTable
 from surefoot.ingest.sources.opening import Source, open_table
 from surefoot.ingest.sources.slices import Slice, slices_of
-from surefoot.ingest.sources.table import FormatOptions, SourceTable, Use, fold, listing
+from surefoot.ingest.sources.table import FormatOptions, SourceTable, Use, listing
+from surefoot.ingest.steps import STEP, history_columns, steps_of, steps_within_episodes
 from surefoot.partition.store import Result, Store
 
-STEP = "step"
 MANY_ROWS = 1000
+"""From here on it pays to decide each distinct state once."""
 
 SMALL_FILES = 5e6
 """Bytes of text that are not worth slicing."""
+
+
+class UnknownLabelWarning(UserWarning):
+    """A row to act on has a label that the policy does not know."""
+
+
+class Strangers(NamedTuple):
+    """The labels in a column that the policy does not know, and a message that names the first."""
+
+    column: str
+    labels: list[str]
+    warning: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +48,7 @@ class InferenceRows:
     states: States
     state: Ints
     step: Ints | None = None
-    sources: tuple[Path, ...] = ()
+    strangers: tuple[Strangers, ...] = ()
 
 
 def read_rows(
@@ -47,26 +59,35 @@ def read_rows(
     steps: bool,
     **options: Unpack[FormatOptions],
 ) -> InferenceRows:
-    """The states of `source` coded as `columns`, and each row's 0-based step if `steps`.
+    """The states of `source` coded as `columns`, and each row's 0-based step if `steps`."""
+    return rows_of(open_rows(source, columns, options), columns, roles, steps)
 
-    An array or list with no names is taken to hold the state columns in order.
-    """
+
+def open_rows(source: Source, columns: tuple[Column, ...], options: FormatOptions) -> SourceTable:
+    """An array or list with no names is taken to hold the state columns in order."""
     if isinstance(source, list | tuple) and not (source and isinstance(source[0], Mapping)):
         source = np.array(source, dtype=object)
     if isinstance(source, np.ndarray):
         source = _name_columns(source, columns)
-    return rows_of(open_table(source, options), columns, roles, steps)
+    return open_table(source, options)
 
 
 def rows_of(table: SourceTable, columns: tuple[Column, ...], roles: Roles, steps: bool) -> InferenceRows:
-    parts = table.fetch([(column.name, use_of(column)) for column in columns])
-    rows = len(parts[0])
-    step = _steps(table, roles) if steps else None
+    parts = table.fetch([(column.name, use_of(column)) for column in columns]) if columns else []
+    rows = len(parts[0]) if parts else _rows_in(table)
+    step = steps_of(table, roles) if steps else None
     if step is not None and len(step) != rows:
         raise SurefootError(f"{table.name} has {rows:,} states but {len(step):,} steps")
-    if rows < MANY_ROWS or (merged := _merged(parts, columns)) is None:
-        return InferenceRows(coded_states(parts, columns, rows), np.arange(rows), step, table.sources)
-    return InferenceRows(*merged, step, table.sources)
+    labelled = [(cells, column) for cells, column in zip(parts, columns) if column.labels is not None]
+    strangers = tuple(found for both in labelled for found in _strangers(*both))
+    if rows < MANY_ROWS or not parts or (merged := _merged(parts, columns)) is None:
+        return InferenceRows(coded_states(parts, columns, rows), np.arange(rows), step, strangers)
+    return InferenceRows(*merged, step, strangers)
+
+
+def _rows_in(table: SourceTable) -> int:
+    """For a policy with no state. A table with no columns stands for one case."""
+    return len(table.load([(0, Use.TEXT)], as_written=True)[0][0]) if table.headers else 1
 
 
 def _merged(parts: Sequence[Cells], columns: tuple[Column, ...]) -> tuple[States, Ints] | None:
@@ -76,58 +97,18 @@ def _merged(parts: Sequence[Cells], columns: tuple[Column, ...]) -> tuple[States
     return distinct_states(columns, [code(cells, column) for cells, column in zip(parts, columns)])
 
 
-def steps_in(cells: Cells, first: int = 0) -> Ints:
-    """A column that counts steps from `first`, as 0-based steps."""
-    numbers = cells.numbers() - first
-    wrong = ~((numbers >= 0) & (numbers < 2**53) & (numbers == np.floor(numbers)))
-    cells.refuse(wrong, f"is not a whole number from {first} up")
-    return numbers.astype(np.int64)
-
-
-def step_is_time(roles: Roles) -> bool:
-    """Whether the log had its own meaning for a column named `step`, which such a column then keeps."""
-    return roles.time is not None and roles.episode is not None and fold(roles.time) == STEP
-
-
-def history_columns(table: SourceTable, roles: Roles) -> list[tuple[str, Use]]:
-    """The episode and any time, if a row's step must be worked out from its episode's other rows."""
-    if not roles.episode or (table.has(STEP) and not step_is_time(roles)):
-        return []
-    wanted = [(roles.episode, Use.TEXT), *([(roles.time, Use.TIME)] if roles.time else [])]
-    return wanted if all(table.has(name) for name, _ in wanted) else []
-
-
-def _steps(table: SourceTable, roles: Roles) -> Ints:
-    if wanted := history_columns(table, roles):
-        return steps_within_episodes(table.fetch(wanted), roles, table.options.get("date_format"))
-    if table.has(STEP) and not step_is_time(roles):
-        return steps_in(table.fetch([(STEP, Use.NUMBER)])[0])
-    if roles.time and table.has(roles.time) and roles.first_step is not None:
-        return steps_in(table.fetch([(roles.time, Use.NUMBER)])[0], roles.first_step)
-    history = " and ".join(f'"{name}"' for name in (roles.episode, roles.time) if name)
-    ways = [] if step_is_time(roles) and roles.first_step != 0 else [f'a column "{STEP}" that counts from 0']
-    ways += [f"each episode's rows so far, with {history}"] if roles.episode else []
-    raise SurefootError(
-        f"{table.name}: this policy depends on the step, so it needs {', or '.join(ways)}. "
-        f"Its columns are: {listing(table.headers)}"
-    )
-
-
-def steps_within_episodes(history: Sequence[Cells], roles: Roles, date_format: str | None) -> Ints:
-    episode, *time = history
-    if len(episode) == 0:
-        return np.zeros(0, dtype=np.int64)
-    times = times_of(time[0], date_format) if time else None
-    order, offsets = arrange(ids_of(episode).order, times)
-    order = np.arange(len(episode)) if order is None else order
-    if times is not None:
-        # Where time counted the log's steps, a row needs no history to say its step.
-        if roles.first_step is not None and times.dtype.kind in "iuf":
-            return steps_in(time[0], roles.first_step)
-        refuse_equal_times(time[0].take(order), times[order], offsets, episode.take(order))
-    steps = np.empty(len(order), dtype=np.int64)
-    steps[order] = np.arange(len(order)) - np.repeat(offsets[:-1], np.diff(offsets))
-    return steps
+def _strangers(cells: Cells, column: Column) -> Iterator[Strangers]:
+    """Labels that the column lacks. One in another form than all of its own is a slip, and is refused."""
+    labels, places = cells.as_text()
+    unknown = np.array([column.place_of(label) == UNKNOWN_LABEL for label in labels], dtype=np.bool_)
+    if not unknown.any():
+        return
+    if form := form_of(column.labels or ()):
+        misfit = unknown & np.array([not form[1].fullmatch(label) for label in labels])
+        cells.refuse(misfit[places], f"is not {form[0]}, as this column was in the policy's log")
+    advice = "It is new, misspelt, or was too rare to keep, so the advice for it is a guess"
+    complaint = cells.complaint(unknown[places], "is not a label that the policy knows", advice)
+    yield Strangers(column.name, list(compress(labels, unknown)), complaint)
 
 
 def _name_columns(array: np.ndarray, columns: tuple[Column, ...]) -> dict[str, np.ndarray]:
@@ -158,12 +139,14 @@ class Batches:
 
 
 def batches_of(
-    table: SourceTable, columns: tuple[Column, ...], roles: Roles, steps: bool, store: Store
+    table: SourceTable, columns: tuple[Column, ...], roles: Roles, steps: bool, store: Store, more: int = 0
 ) -> Batches:
+    """Slices are made smaller to leave room for `more` columns of results."""
     slices: list[Slice] = []
-    if isinstance(table, DatabaseTable) and not (store.local and _is_small(table)):
-        timing = [name for name in ("step", roles.episode, roles.time) if steps and name and table.has(name)]
-        slices = slices_of(table, [*(column.name for column in columns), *timing], store)
+    if columns and isinstance(table, DatabaseTable) and not (store.local and _is_small(table)):
+        timing = [name for name in (STEP, roles.episode, roles.time) if steps and name and table.has(name)]
+        wanted = [*(column.name for column in columns), *timing]
+        slices = slices_of(table, wanted + wanted[:1] * more, store)
     if not slices:
         return Batches(None, [table], lambda whole: Batch(rows_of(whole, columns, roles, steps), 0))
     if not (steps and history_columns(table, roles)):
@@ -194,7 +177,7 @@ def _steps_by_slice(
 ) -> list[Ints]:
     cells = shuffle.join(pieces, table)
     rows = np.asarray(cells[0].table_rows)
-    found = np.array([rows, steps_within_episodes(cells, roles, table.options.get("date_format"))])
+    found = np.array([rows, steps_within_episodes(cells, roles, table)])
     return np.split(found, np.searchsorted(rows, firsts[1:]), axis=1)
 
 

@@ -11,13 +11,13 @@ from surefoot.core.arrays import Floats, Ints
 from surefoot.core.validation import SurefootError
 from surefoot.data.conditions import Conjunction, can_hold, where
 from surefoot.data.schema import Column, Label, Roles, States
-from surefoot.ingest.inference_rows import STEP, step_is_time, steps_in
 from surefoot.ingest.parsing.cells import Cells, number_in, spell
 from surefoot.ingest.parsing.coding import action_use, coded_states, distinct_rows, match_actions, own_column
 from surefoot.ingest.parsing.shifts import AS_TODAY, Shift, shift_in
 from surefoot.ingest.rule_cells import WHEN, RuleCells, has_decimal_commas, with_points
 from surefoot.ingest.sources.opening import Source, open_table
 from surefoot.ingest.sources.table import FormatOptions, SourceTable, Use, fold, listing, nearest
+from surefoot.ingest.steps import STEP, step_is_time, steps_in
 
 RECOMMENDED = "recommended_action"
 PROBABILITY = "probability"

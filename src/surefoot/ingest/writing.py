@@ -3,7 +3,7 @@
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from surefoot.core.arrays import Ints
-from surefoot.core.files import Inputs, PathLike, replacing
+from surefoot.core.files import Inputs, PathLike, check_output, refuse_changed, replacing, stamp_of
 from surefoot.core.validation import SurefootError
+from surefoot.ingest.parsing.cells import number_in
 from surefoot.ingest.sources.duckdb import explaining
 from surefoot.ingest.sources.frames import register_arrays
 from surefoot.ingest.sources.opening import JSON, Source, format_suffix, open_table
@@ -21,12 +22,15 @@ from surefoot.ingest.sources.parquet import PARQUET
 from surefoot.ingest.sources.slices import confine
 from surefoot.ingest.sources.table import FormatOptions, SourceTable
 from surefoot.partition import store_for
+from surefoot.partition.scratch import no_room, system_errors
 from surefoot.partition.store import Store
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 TEXT = (".csv", ".tsv", ".txt")
+SCRAP = 100
+"""An unreadable file of fewer bytes holds no table."""
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 _OBEYED = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 """Control characters, which a terminal would act on."""
@@ -53,7 +57,37 @@ def write_rows(
 
     A column of `source` with an added column's name is kept, with `_previous` after its name.
     """
-    write_table(open_table(source, options), [added], output, inputs, store_for(None, None))
+    table, inputs = open_table(source, options), list(inputs)
+    if output is not None:
+        written = {*table.headers, *added}
+        refuse_other_table(
+            output, [*inputs, *table.sources], lambda existing: written >= set(existing.headers)
+        )
+    write_table(table, [added], output, inputs, store_for(None, None))
+
+
+def refuse_other_table(
+    output: PathLike, inputs: Inputs, is_earlier_output: Callable[[SourceTable], bool]
+) -> None:
+    """An output may replace an earlier one of its kind, or a file that is no table, but no other table."""
+    _refuse_suffix(output)
+    check_output(output, inputs)
+    if not Path(output).exists():
+        return
+    try:
+        existing = open_table(output, {})
+        replaceable = len(existing.headers) < 2 or is_earlier_output(existing)
+    except SurefootError:
+        replaceable = Path(output).stat().st_size < SCRAP
+    if not replaceable:
+        raise SurefootError(
+            f"{output} holds another table, which would be lost; name a new file, or remove it"
+        )
+
+
+def _refuse_suffix(output: PathLike) -> None:
+    if format_suffix(Path(output)) not in TEXT + PARQUET + JSON:
+        raise SurefootError(f"{output}: the output's name must end in .csv, .tsv, .parquet or .jsonl")
 
 
 def write_table(
@@ -61,15 +95,17 @@ def write_table(
 ) -> None:
     """`added` comes a run of rows at a time."""
     if output is None:
-        _write(table, added, scratch := store.folder / "rows.csv", Path(scratch.name), store)
+        try:
+            _write(table, added, scratch := store.folder / "rows.csv", Path(scratch.name), store)
+        except OSError as error:
+            raise no_room(error) from error
         with scratch.open(encoding="utf-8", newline="") as written:
             if sys.stdout.isatty():
                 sys.stdout.writelines(_OBEYED.sub("?", line) for line in written)
             else:
                 shutil.copyfileobj(written, sys.stdout)
         return
-    if format_suffix(Path(output)) not in TEXT + PARQUET + JSON:
-        raise SurefootError(f"{output}: the output's name must end in .csv, .tsv, .parquet or .jsonl")
+    _refuse_suffix(output)
     with replacing(output, [*inputs, *table.sources]) as scratch:
         _write(table, added, scratch, Path(output), store)
 
@@ -81,9 +117,13 @@ def _write(table: SourceTable, added: Iterable[Added], scratch: Path, output: Pa
     # A spreadsheet that saved semicolons opens only semicolons.
     delimiter = "\t" if suffix == ".tsv" else ";" if table.delimiter == ";" else ","
     commas = delimiter == ";" and table.options.get("decimal") != "."
-    runs = iter(added)
+    runs, stamps = iter(added), {path: stamp_of(path) for path in table.sources}
     added = chain([next(runs)], runs)  # the first read settles how the table is exposed
-    with explaining(f"{output} cannot be written"), table.expose(for_json=suffix in JSON) as connection:
+    with (
+        explaining(f"{output} cannot be written"),
+        system_errors(),
+        table.expose(for_json=suffix in JSON) as connection,
+    ):
         confine(connection, store)
         new = _gather(connection, added, as_text=suffix in TEXT, decimal_commas=commas)
         if (rows := len(connection.table("source"))) != (given := len(connection.table("added"))):
@@ -95,7 +135,8 @@ def _write(table: SourceTable, added: Iterable[Added], scratch: Path, output: Pa
         if suffix in TEXT and table.delimiter is None:
             own = _disarmed(connection, "source")
         select = ", ".join(f"{cell} AS c{place}" for place, cell in enumerate([*own, *new.values()]))
-        names = [*_free_names(table.headers, list(new)), *new]
+        headers = ["'" * (suffix in TEXT and _is_formula(name)) + name for name in table.headers]
+        names = [*_free_names(headers, list(new)), *new]
         joined = connection.sql(f"SELECT {select} FROM source POSITIONAL JOIN added")
         named = joined.select(*(SQLExpression(f"c{place}").alias(name) for place, name in enumerate(names)))
         named.create_view("result")
@@ -108,6 +149,7 @@ def _write(table: SourceTable, added: Iterable[Added], scratch: Path, output: Pa
             f"COPY result TO $1 (FORMAT {form}{array}, COMPRESSION {packing}, USE_TMP_FILE false)",
             [str(scratch)],
         )
+    refuse_changed(stamps)  # or the advice would stand beside other rows than it was given for
 
 
 def _gather(
@@ -135,6 +177,10 @@ def _gather(
             connection.execute(f"SET VARIABLE labels{place} = ({listed})")
             columns[name] = f"getvariable('labels{place}')[added.c{place} + 1]"
     return columns
+
+
+def _is_formula(text: str) -> bool:
+    return bool(re.match(_FORMULA, text)) and number_in(text) is None
 
 
 def _disarmed(connection: "DuckDBPyConnection", view: str) -> list[str]:

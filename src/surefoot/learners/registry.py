@@ -12,7 +12,8 @@ from surefoot.learners.distillation import TreeLearner
 from surefoot.learners.fqi import FQILearner, gains_by_sharing
 from surefoot.learners.interface import Learned, Learner
 from surefoot.learners.tabular import PEVILearner, PlugInLearner, ShrinkageLearner, SPIBBLearner
-from surefoot.policy import PolicyMetadata
+from surefoot.policy import PolicyMetadata, TabularPolicy
+from surefoot.policy.privacy import without_lone_states, without_rare_labels
 
 Method = Literal["auto", "shrinkage", "mle", "pevi", "spibb", "fqi", "tree"]
 LEARNERS: dict[str, Any] = {
@@ -70,7 +71,13 @@ def learn(log: Dataset, recipe: Recipe, settings: Settings, metadata: PolicyMeta
     """Everything here, the horizon and the ranges too, comes from the training episodes `log` alone."""
     method = recipe.method_for(log)
     task = infer_task(log, settings)
-    return recipe.learner(method, settings).fit(log, task, replace(metadata, method=method))
+    metadata = replace(metadata, method=method)
+    if method in FITTED:
+        log, metadata = without_rare_labels(log, metadata)
+    learned = recipe.learner(method, settings).fit(log, task, metadata)
+    if isinstance(learned.policy, TabularPolicy):
+        return replace(learned, policy=without_lone_states(learned.policy, log))
+    return learned
 
 
 def _held_by(learner: Any, options: dict[str, Any]) -> dict[str, Any]:

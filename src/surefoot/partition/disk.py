@@ -1,5 +1,6 @@
 """Parts in scratch files, worked on by threads."""
 
+import mmap
 import tempfile
 import threading
 import weakref
@@ -8,8 +9,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from surefoot.core.parallel import THREADS, in_threads
-from surefoot.core.validation import SurefootError
 from surefoot.partition.packing import pack, unpack
+from surefoot.partition.scratch import no_room
 from surefoot.partition.store import Kept, Result, Store
 
 BYTES_PER_THREAD = 100e6
@@ -42,7 +43,11 @@ class _Spool:
     """A private file with no name, which therefore goes even if the process is killed."""
 
     def __init__(self) -> None:
-        self._file, self._turn = tempfile.TemporaryFile(prefix="surefoot-"), threading.Lock()  # noqa: SIM115
+        try:
+            self._file = tempfile.TemporaryFile(prefix="surefoot-")  # noqa: SIM115
+        except OSError as error:
+            raise no_room(error) from error
+        self._turn = threading.Lock()
         weakref.finalize(self, _close, self._file)
 
     def write(self, value: Any) -> "_Place":
@@ -52,16 +57,16 @@ class _Spool:
                 place = _Place(self, self._file.seek(0, 2), self._file.write(packed))
                 self._file.flush()
         except OSError as error:
-            advice = "Free some room there, or name another folder in TMPDIR"
-            raise SurefootError(
-                f"cannot spill to {tempfile.gettempdir()}: {error.strerror}. {advice}"
-            ) from error
+            raise no_room(error) from error
         return place
 
     def read(self, start: int, size: int) -> Any:
-        with self._turn:
-            self._file.seek(start)
-            packed = self._file.read(size)
+        """Forked workers share the file's position, so a read must not use it."""
+        before = start % mmap.ALLOCATIONGRANULARITY
+        with mmap.mmap(
+            self._file.fileno(), before + size, access=mmap.ACCESS_READ, offset=start - before
+        ) as view:
+            packed = view[before:]
         return unpack(packed)
 
 

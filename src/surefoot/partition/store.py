@@ -1,9 +1,6 @@
 """What a store can do with partitions that need not fit in memory together, and how many rows fit."""
 
 import re
-import shutil
-import tempfile
-import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 from surefoot.core.validation import SurefootError
+from surefoot.partition.scratch import scratch_folder
 
 MemoryLimit = str | int
 """Such as "2GB", or a number of bytes."""
@@ -79,9 +77,7 @@ class Store(ABC):
     @cached_property
     def folder(self) -> Path:
         """For scratch files. Only the user can open it, and it goes when the store does."""
-        folder = tempfile.mkdtemp(prefix="surefoot-")
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        return Path(folder)
+        return scratch_folder(self)
 
     @abstractmethod
     def map(self, work: Callable[[Any], Result], items: Sequence[Any]) -> Iterator[Result]:

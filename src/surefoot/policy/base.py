@@ -1,6 +1,7 @@
 """What every policy can do, and its answers for many states as a table."""
 
 import json
+import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,9 +14,10 @@ from surefoot.core.arrays import Floats, Ints, factorize, pick, splitmix64
 from surefoot.core.files import PathLike
 from surefoot.core.validation import SurefootError
 from surefoot.data.schema import Label, States
-from surefoot.ingest.inference_rows import InferenceRows, read_rows
+from surefoot.ingest.inference_rows import InferenceRows, UnknownLabelWarning, open_rows, rows_of
 from surefoot.ingest.sources.opening import Source
-from surefoot.ingest.sources.table import FormatOptions
+from surefoot.ingest.sources.table import FormatOptions, SourceTable
+from surefoot.ingest.steps import tells_steps
 from surefoot.policy.file.archive import write_archive
 from surefoot.policy.metadata import Arrays, Header, PolicyMetadata
 
@@ -106,16 +108,17 @@ class Policy(ABC):
 
     def probabilities(self, rows: Source, **options: Unpack[FormatOptions]) -> Floats:
         """(rows, actions)."""
-        states, stage, case = _cases(self._read(rows, options, self.n_stages), self.n_stages)
+        states, stage, case = _cases(self._read(rows, options), self.n_stages)
         policy_table = self.decide(states, stage)
         return policy_table.table[policy_table.index[case]]
 
     def values(self, rows: Source, **options: Unpack[FormatOptions]) -> Floats:
         """(rows, actions): the value of taking each action now, and following the policy after.
 
-        It is NaN where the log says nothing of an action.
+        It is NaN where the log says nothing of an action. If the advice ignores the step and the rows give
+        none, each value is for the first step at which the state has one.
         """
-        return self.values_of(self._read(rows, options, self.n_value_stages))
+        return self.values_of(self._read(rows, options, values=True))
 
     def act(self, rows: Source, *, seed: int | None = None, **options: Unpack[FormatOptions]) -> NDArray[Any]:
         """One label a row.
@@ -123,11 +126,11 @@ class Policy(ABC):
         A policy that mixes actions draws them. With no `seed`, a table gets the same draws each time and a
         lone row gets a new one, so that calls in a loop follow the probabilities.
         """
-        return self.labels[self._draw(self._read(rows, options, self.n_stages), seed, 0)[0]]
+        return self.labels[self._draw(self._read(rows, options), seed, 0)[0]]
 
     def advise(self, rows: Source, *, seed: int | None = None, **options: Unpack[FormatOptions]) -> Advice:
         """`act`, and beside each action how many training rows stand behind it."""
-        choices = self.choose(self._read(rows, options, self.n_stages), seed)
+        choices = self.choose(self._read(rows, options), seed)
         return Advice(self.labels[choices.action], choices.support)
 
     def choose(self, rows: InferenceRows, seed: int | None, first: int = 0) -> Choices:
@@ -137,14 +140,17 @@ class Policy(ABC):
         propensity = policy_table.table[policy_table.index[case], action]
         return Choices(action, propensity, self.support(states, taken)[pair])
 
+    def needs_steps(self, table: SourceTable, values: bool) -> bool:
+        wanted = values and self.n_value_stages > 1
+        return self.n_stages > 1 or (wanted and tells_steps(table, self.metadata.roles))
+
     def values_of(self, rows: InferenceRows) -> Floats:
-        states, stage, case = _cases(rows, self.n_value_stages)
-        if (q := self.q_values(states, stage)) is None:
-            raise SurefootError("this policy holds no values. Fit it again to get one that does")
+        *_, case, q = self._valued_cases(rows)
         return q[case]
 
     def advantage_of(self, rows: InferenceRows, action: Ints) -> Advantage | None:
-        states, stage, case = _cases(rows, self.n_value_stages)
+        timed = rows.step is not None or self.n_value_stages == 1
+        states, stage, case = _cases(rows, self.n_value_stages) if timed else self._valued_cases(rows)[:3]
         pairs, pair = factorize(case * len(self.actions) + action)
         case, action = np.divmod(pairs, len(self.actions))
         found = self.advantage(states.take(case), stage[case], action)
@@ -203,8 +209,24 @@ class Policy(ABC):
         plain = not any(isinstance(label, str) for label in self.actions)
         return np.array(self.actions, dtype=None if plain else object)
 
-    def _read(self, rows: Source, options: FormatOptions, stages: int) -> InferenceRows:
-        return read_rows(rows, self.metadata.columns, self.metadata.roles, steps=stages > 1, **options)
+    def _read(self, source: Source, options: FormatOptions, values: bool = False) -> InferenceRows:
+        table = open_rows(source, self.metadata.columns, options)
+        rows = rows_of(table, self.metadata.columns, self.metadata.roles, self.needs_steps(table, values))
+        self.metadata.refuse_near_bans(rows.strangers)
+        for found in rows.strangers:
+            warnings.warn(found.warning, UnknownLabelWarning, stacklevel=3)
+        return rows
+
+    def _valued_cases(self, rows: InferenceRows) -> tuple[States, Ints, Ints, Floats]:
+        states, stage, case = _cases(rows, self.n_value_stages)
+        if (q := self.q_values(states, stage)) is None:
+            raise SurefootError("this policy holds no values. Fit it again to get one that does")
+        for later in range(1, self.n_value_stages if rows.step is None else 0):
+            if not len(unknown := np.flatnonzero(np.isnan(q).all(axis=1))):
+                break
+            stage[unknown] = later
+            q[unknown] = self.q_values(states.take(unknown), stage[unknown])
+        return states, stage, case, q
 
     def _draw(self, given: InferenceRows, seed: int | None, first: int) -> tuple[Ints, PolicyTable, Ints]:
         """Each row's action, the table that it was drawn from, and its case there."""

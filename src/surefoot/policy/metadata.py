@@ -13,12 +13,14 @@ from surefoot.core.validation import SurefootError
 from surefoot.data.conditions import Condition, Conjunction, Sign
 from surefoot.data.fingerprints import Fingerprints
 from surefoot.data.forbidden import Ban, Forbidden, as_states
+from surefoot.data.labels import resembles
 from surefoot.data.log import Dataset
 from surefoot.data.provenance import Provenance, Standing, provenance_of
 from surefoot.data.recognition import trained_episodes
 from surefoot.data.schema import Column, Label, Roles, States
 from surefoot.data.sketch import LogSketch
-from surefoot.ingest.inference_rows import STEP
+from surefoot.ingest.inference_rows import Strangers
+from surefoot.ingest.steps import STEP
 from surefoot.policy.file.training import pack_training, unpack_training
 
 Header = dict[str, Any]
@@ -90,6 +92,17 @@ class PolicyMetadata:
         trained = trained_episodes(self.trained_on, self.columns, had_ids, log)
         overlaps = log.total(lambda part: int(trained(part).sum()))
         return Provenance(Standing.OVERLAPS if overlaps else Standing.FRESH, lambda part: ~trained(part))
+
+    def refuse_near_bans(self, strangers: tuple[Strangers, ...]) -> None:
+        """An unknown label that looks like one in a rule might mean it, and must not slip past the rule."""
+        for found in strangers:
+            for named in self.forbidden.labels(found.column) if self.forbidden else ():
+                if close := next((label for label in found.labels if resembles(label, named)), None):
+                    raise SurefootError(
+                        f'{found.column} "{close[:60]}" is not a label that the policy knows, and looks like '
+                        f'"{named}", which a forbidden action depends on. Write it as "{named}" if it means '
+                        "that, and otherwise as another label"
+                    )
 
     def allowed(self, states: States) -> Bools | None:
         """(states, actions), or None if nothing is forbidden. A state with no action left is an error."""

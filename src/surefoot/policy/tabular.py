@@ -58,6 +58,8 @@ class TabularPolicy(Policy):
 
     def find(self, states: States) -> Ints:
         """The number of each state, or -1. A fraction that has been through float32 is still found."""
+        if not len(self.states):
+            return np.full(len(states), -1)
         state = self.states.find(states)
         if len(missed := np.flatnonzero(state < 0)):
             values = states.values[missed]
@@ -70,14 +72,15 @@ class TabularPolicy(Policy):
 
     def decide(self, states: States, rule: Ints) -> PolicyTable:
         state = self.find(states)
-        index = np.where(state >= 0, self.policy_table.index[rule, state], NO_RULE)
+        index = np.full(len(state), NO_RULE)
+        index[state >= 0] = self.policy_table.index[rule[state >= 0], state[state >= 0]]
         if len(new := np.flatnonzero(index == NO_RULE)):
             index[new] = self._usual_action(states.take(new))
         return PolicyTable(index, self.policy_table.table)
 
     def support(self, states: States, action: Ints) -> Ints:
         place = index_of(self.pairs, self.find(states) * len(self.actions) + action)
-        return np.where(place >= 0, self.visits[place], 0)
+        return np.append(self.visits, 0)[place]
 
     def q_values(self, states: States, stage: Ints) -> Floats | None:
         return self.q_table and _look_up(self.q_table.q, stage, self._pairs_in(states))
@@ -88,7 +91,7 @@ class TabularPolicy(Policy):
             return None
         pairs, chosen = self._pairs_in(states), (np.arange(len(states)), action)
         q, error = (_look_up(table, stage, pairs) for table in self.q_table)
-        visits = np.where(np.isnan(q), 0.0, self.visits[pairs])
+        visits = np.where(np.isnan(q), 0.0, np.append(self.visits, 0)[pairs])
         contrast = -safe_divide(visits, visits.sum(axis=1, keepdims=True))
         contrast[chosen] += 1
         estimate = np.where(np.isnan(q[chosen]), np.nan, (contrast * np.nan_to_num(q)).sum(axis=1))
@@ -113,7 +116,8 @@ class TabularPolicy(Policy):
         if (
             states.values.shape[1:] != (len(metadata.columns),)
             or index.shape[1:] != (len(states),)
-            or not NO_RULE <= index.min() <= index.max() < len(table)
+            or not NO_RULE <= index.min(initial=0) <= index.max(initial=0) < len(table)
+            or not len(index)
             or arrays["pairs"].shape != arrays["visits"].shape
             or any(part.shape[1:] != arrays["pairs"].shape or not len(part) for part in q_table or ())
         ):
@@ -142,5 +146,7 @@ def _spans_of(known: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def _look_up(table: Floats, stage: Ints, pairs: Ints) -> Floats:
-    found = table[np.minimum(stage, len(table) - 1)[:, None], pairs]
-    return np.where(pairs >= 0, found.astype(np.float64), np.nan)
+    stage, found = np.minimum(stage, len(table) - 1), np.full(pairs.shape, np.nan)
+    known = np.nonzero(pairs >= 0)
+    found[known] = table[stage[known[0]], pairs[known]]
+    return found

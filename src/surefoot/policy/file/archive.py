@@ -4,25 +4,44 @@ import io
 import json
 import math
 import zipfile
-from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.core.files import PathLike, replacing
+from surefoot.core.files import Inputs, PathLike, check_output, replacing
 from surefoot.core.validation import SurefootError
 from surefoot.ingest.parsing.coding import MAX_ACTIONS
 from surefoot.policy.metadata import Arrays, Header
 
 FORMAT = 2
+SUFFIX = ".policy"
 HEADER = "surefoot.json"
 MAX_EMPTY = 1_000_000
 """An empty array holds no bytes to vouch for its other dimensions."""
 
 
-def write_archive(path: PathLike, header: Header, arrays: Arrays, inputs: Iterable[PathLike]) -> None:
+def check_policy_output(path: PathLike, inputs: Inputs = ()) -> None:
+    """A policy replaces only another, so that a slip in its name costs no table."""
+    check_output(path, inputs)
+    target = Path(path)
+    if target.exists() and target.stat().st_size and target.suffix != SUFFIX and not _is_policy(target):
+        raise SurefootError(
+            f"{path} exists and is not a policy, so it is left alone. The output is a policy file: "
+            f"give it a name such as {target.stem}{SUFFIX}"
+        )
+
+
+def _is_policy(path: Path) -> bool:
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return HEADER in archive.namelist()
+    return False
+
+
+def write_archive(path: PathLike, header: Header, arrays: Arrays, inputs: Inputs) -> None:
+    check_policy_output(path, inputs)
     # ZipInfo has a fixed date, so that the same policy gives the same bytes.
     with replacing(path, inputs) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         archive.writestr(
