@@ -76,6 +76,19 @@ def fixed_traits(rng, n):
     return scored(rng, n, 8, 6, score, 0.6, 0.5, fixed=6)
 
 
+def shell(rng, n):
+    """Only states near a sphere in six slow columns pay, with little noise."""
+    return scored(
+        rng, n, 6, 5, lambda x: 3 * np.exp(-2 * (np.linalg.norm(x, axis=1) - 2.3) ** 2) - 1.7, 0.97, 0.1
+    )
+
+
+def chequers(rng, n):
+    return scored(
+        rng, n, 7, 5, lambda x: np.sign(np.sin(2 * x[:, 2]) * np.sin(2 * x[:, 3]) * x[:, 4]), 0.9, 0.5
+    )
+
+
 def heavy_tails(rng, n):
     def pay(x, a, _):
         return np.exp(x[:, 0] + 0.2 * a + rng.normal(size=len(x))) + np.abs(x[:, 1]) * rng.standard_t(
@@ -195,6 +208,8 @@ CLEAN = {
     "sharp, slow columns": sharp,
     "kinks in six of ten columns": many_kinks,
     "non-linear in fixed traits": fixed_traits,
+    "a shell in six slow columns": shell,
+    "chequers": chequers,
     "heavy tails, uneven noise": heavy_tails,
     "pendulum, nearly no noise": pendulum,
     "sixty stores": stores,

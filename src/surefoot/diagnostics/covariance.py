@@ -23,10 +23,12 @@ NOISE_FLOOR = 0.05
 MIN_UNEXPLAINED = 0.1
 """If less of Z's variance is left, X as good as holds it."""
 NEIGHBOURS = 4
-MISFIT_FACTOR, MAX_MISFIT_FACTOR = 2.0, 8.0
+MISFIT_FACTOR, MAX_MISFIT_FACTOR = 2.0, 12.0
 """Neighbours share only a part of a row's error of fit, and less the further off they are."""
 IDLE_WEIGHT = 0.25
-"""In distances, for a column in which no curvature was found when some was in others."""
+"""In distances, for a column that has no curvature, or that forgets its past."""
+SLOW = 1.0
+"""A column remembers its past if its mean squared change is less than its variance."""
 SCREEN, REFITTED = 0.1, 4
 """So many candidates, of those with a p-value below this, get a fit of their own."""
 
@@ -59,6 +61,15 @@ class Sampling:
     """Where Z is made of the rows before: whether each row has one."""
 
 
+class _Neighbours(NamedTuple):
+    near: Ints
+    """(rows, NEIGHBOURS), with -1 for none."""
+    factor: float
+    """By how much their errors of fit understate a row's own."""
+    correlation: float
+    """Of their residuals with its own, which is 0 if the fit is right."""
+
+
 class CovarianceTest:
     """One Y on X. `contrasts` are functions of X that the effect of Z may vary with.
 
@@ -70,7 +81,7 @@ class CovarianceTest:
         self._target = np.zeros((1, len(target)), np.float32)
         self._target[0, known] = standardised(target[known])
         self._contrasts, self._floor = contrasts, NOISE_FLOOR + noise
-        self._searched: dict[Sampling, tuple[Ints, float]] = {}
+        self._searched: dict[Sampling, _Neighbours] = {}
         self.basis = AdaptiveBasis(given, known).grown(self._target)
 
     @cached_property
@@ -141,38 +152,44 @@ class CovarianceTest:
                 * stdtr(freedom, (margin * size - sign * total) / error)
             )
             if (p := np.where(informative, p, 1)).min() < SCREEN:
-                near, factor = self._neighbours(sampling)
+                near, factor, alike = self._neighbours(sampling)
                 misfit = factor * np.append(whole * self.basis.rows, 0)[near[rows]].mean(axis=1)
                 rest, error = _sum_and_error(weighted, e - misfit, starts)
-                p = np.maximum(p, stdtr(freedom, (margin * size / 2 - sign * rest) / error))
+                # Where the fit is seen to err and own rows are the nearer, the error can take any shape.
+                unseen = (factor - MISFIT_FACTOR) * max(alike, 0)
+                p = np.maximum(p, stdtr(freedom, ((margin / 2 + unseen) * size - sign * rest) / error))
             p_values = np.minimum(p_values, p)
             correlations = np.maximum(correlations, informative * sign * total / size)
         return [Finding(c.name, float(p), float(r)) for c, p, r in zip(candidates, p_values, correlations)]
 
-    def _neighbours(self, sampling: Sampling) -> tuple[Ints, float]:
-        """Each row's neighbours, and by how much their errors of fit understate its own."""
+    def _neighbours(self, sampling: Sampling) -> _Neighbours:
+        """By two distances, one led by the fit and one not. The one that shows more misfit is taken."""
         if sampling not in self._searched:
-            self._searched[sampling] = self._search(sampling)
-        near, excess = self._searched[sampling]
-        return near, min(MISFIT_FACTOR * math.exp(min(excess, 10)), MAX_MISFIT_FACTOR)
+            lines = self.basis.dictionary.linear or [np.zeros_like(self.residual)]
+            points = np.array(lines).T
+            bends = np.array([self.basis.curvature.get(place, 0.0) for place in range(len(lines))])
+            own = np.zeros(len(lines))
+            if sampling.follows is not None:
+                own = (np.diff(points, axis=0)[sampling.follows[1:]] ** 2).mean(axis=0)
+            metrics = [np.where(own < SLOW, 1, IDLE_WEIGHT)]
+            if bends.any():
+                metrics.append(np.maximum((bends / bends.max()) ** 0.125, IDLE_WEIGHT))
+            found = [self._search(points * w.astype(np.float32), own * w**2, sampling) for w in metrics]
+            self._searched[sampling] = max(found, key=lambda neighbours: neighbours.correlation)
+        return self._searched[sampling]
 
-    def _search(self, sampling: Sampling) -> tuple[Ints, float]:
-        lines, curvature = self.basis.dictionary.linear, self.basis.curvature
-        near, rows = np.full((len(self._target[0]), NEIGHBOURS), -1), np.flatnonzero(self.basis.rows)
-        if not lines:
-            return near, 0.0
-        bends = np.array([curvature.get(place, 0.0) for place in range(len(lines))])
-        weights = np.maximum((bends / bends.max()) ** 0.125, IDLE_WEIGHT) if bends.any() else 1 + bends
-        points = np.array(lines).T * weights.astype(np.float32)
+    def _search(self, points: Floats, own: Floats, sampling: Sampling) -> _Neighbours:
+        """`own` is the mean squared distance from an episode's row before, in each coordinate."""
+        e, rows = self.residual, np.flatnonzero(self.basis.rows)
         found = nearest_strangers(points[rows], sampling.episode[rows], NEIGHBOURS)
+        near = np.full((len(e), NEIGHBOURS), -1)
         near[rows] = np.where(found < 0, -1, rows[found])
-        if sampling.follows is None:
-            return near, 0.0
-        # An episode's own last row is a neighbour too, and a far better one in slow columns.
-        later = np.flatnonzero(sampling.follows)
-        own = ((points[later] - points[later - 1]) ** 2).mean(axis=0)
-        strangers = ((points[rows] - points[near[rows, 1]]) ** 2).mean(axis=0)
-        return near, float(np.maximum(strangers - own, 0).sum())
+        factor = MISFIT_FACTOR
+        if sampling.follows is not None:
+            # An episode's own last row is a neighbour too, and a far better one in slow columns.
+            strangers = ((points[rows] - points[near[rows, 1]]) ** 2).mean(axis=0)
+            factor = min(factor * math.exp(min(np.maximum(strangers - own, 0).sum(), 10)), MAX_MISFIT_FACTOR)
+        return _Neighbours(near, factor, float(e @ np.append(e, 0)[near].mean(axis=1) / (e @ e or 1)))
 
 
 def _sum_and_error(z: Floats, e: Floats, starts: Ints) -> tuple[Floats, Floats]:

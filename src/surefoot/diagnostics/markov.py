@@ -58,7 +58,7 @@ def check_markov(subject: Subject) -> Check:
             "differently depending on their propensity. Add to --state whatever the decisions went by."
         )
         return Check("failed", message, lack.p_value, "ignorability", "propensity", True)
-    sways = _sways_actions(subject)
+    sways = _sways_actions(subject, lack.names)
     breaks: Breaks = "ignorability" if sways else "model"
     if lack.cause == "step":
         message = (
@@ -108,10 +108,11 @@ def _test(subject: Subject) -> Lack | None:
     return _test_fitted(subject.regressions) if subject.exact is None else _test_exact(subject, subject.exact)
 
 
-def _sways_actions(subject: Subject) -> bool:
+def _sways_actions(subject: Subject, names: tuple[str, ...]) -> bool:
+    """A regression tests only the parts of the past that are named, and a lasting habit."""
     if subject.exact is None:
         fits = subject.regressions
-        past = [candidate._replace(margin=MARGIN / 3) for candidate in _past(fits)]
+        past = [c._replace(margin=MARGIN / 3) for c in _past(fits) if c.name in (*names, HABIT)]
         found = fits.predicts_actions(past, replace(fits.along, follows=None))
         return any(finding.p_value < LAX_LEVEL for finding in found)
     log = subject.log
