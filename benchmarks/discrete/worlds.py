@@ -97,3 +97,31 @@ def offers(seed, segments=12, actions=5):
             yield (1 - leaving[state, action]) * share, after, profit
 
     return World.of(outcomes, actions, np.full(segments, 1 / segments), gamma=0.97)
+
+
+def toll_road(seed, gates=15):
+    """Each gate costs 1, and one of three lanes leads on. The others turn back for free. The end pays 60."""
+    lane = np.random.default_rng(seed).integers(3, size=gates)
+
+    def outcomes(gate, action):
+        if action != lane[gate]:
+            return [(1.0, TERMINATED, 0.0)]
+        return [(1.0, gate + 1, -1.0) if gate < gates - 1 else (1.0, TERMINATED, 60.0)]
+
+    return World.of(outcomes, 3, np.eye(gates)[0], gamma=0.99)
+
+
+def decoy(seed, rungs=8):
+    """Resting pays a little at once. A ladder that is climbed by chance pays a hundred times as much."""
+    random = np.random.default_rng(seed)
+    climb, grip = random.integers(3, size=rungs), random.uniform(0.35, 0.7, rungs)
+
+    def outcomes(rung, action):
+        if action != climb[rung]:
+            return [(1.0, 0, 0.02)]
+        return [
+            (grip[rung], min(rung + 1, rungs - 1), 2.0 * (rung == rungs - 1)),
+            (1 - grip[rung], rung, 0.0),
+        ]
+
+    return World.of(outcomes, 3, np.eye(rungs)[0], gamma=0.95)

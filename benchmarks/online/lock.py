@@ -36,7 +36,9 @@ def offline(log, horizon, seed):
     """Hy-Q's first fit, before it has played."""
     spaces = Spaces.of_log(log, listed=False)
     learner = HyQ(spaces, Settings(1.0, horizon, seed=seed), None, Buffer(spaces))
-    return learner.policy(experience_of(log, spaces), PolicyMetadata.of(log, "fqi", 1.0, horizon))
+    return learner.policy(
+        rows := experience_of(log, spaces), rows[:0], PolicyMetadata.of(log, "fqi", 1.0, horizon)
+    )
 
 
 def measure(horizon, seeds, logger, episodes):

@@ -43,7 +43,7 @@ def test_pevi_is_the_lectures_recursion():
         lower = q.max(axis=1).clip(0, horizon - h)
         assert result.lower_values[h] == approx(lower)
     mdp = surefoot.MDP(world.transitions, world.rewards)
-    assert theory.sandwich(mdp, table_of(result.policy, world)[0], result.lower_values).holds
+    assert theory.sandwich(mdp, result.policy, result.lower_values).holds
     assert result.training["lower_bound"] == approx(lower[log.starts].mean())
     assert table_of(result.policy, world)[0].argmax(axis=1).tolist() == q.argmax(axis=1).tolist()
 

@@ -86,7 +86,7 @@ def test_a_log_never_offers_an_unseen_pair():
     [
         ([0] * 11, r"shape \(12,\).*got \(11,\)"),
         ([0] * 11 + [3], r"state 11: the policy must be one of the allowed actions \[0, 1, 2\], not 3"),
-        (np.full((12, 3), 0.3), "state 0: the policy must be chances that sum to 1"),
+        (np.full((12, 3), 0.3), "state 0: the policy must be probabilities that sum to 1"),
         (np.tile([1.0, 0.5, -0.5], (12, 1)), "state 0"),
         (np.zeros((2, 12), dtype=int), "the horizon is 3, but the policy has only 2 stages"),
     ],

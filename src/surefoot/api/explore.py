@@ -76,5 +76,5 @@ def explore(
     from surefoot.online.hyq import HyQ
 
     metadata = replace(metadata, method=HyQ.name)
-    greedy = HyQ(spaces, settings, function_class, Buffer(spaces)).policy(rows, metadata)
+    greedy = HyQ(spaces, settings, function_class, Buffer(spaces)).policy(rows, rows[:0], metadata)
     return Experiment(EpsilonGreedyPolicy(metadata, greedy, epsilon), whole, len(batches), episodes)

@@ -180,7 +180,7 @@ def improve(
             announce("Learning")
             known = spaces.roles, spaces.columns, spaces.actions, settings.gamma, settings.horizon
             metadata = PolicyMetadata(agent.name, *known, sources=sources)
-            policy = agent.policy(joined(logged, rows), metadata)
+            policy = agent.policy(logged, rows, metadata)
             checked = _returns(EnvRunner(world, steps, [seed, done, 1]), policy, spaces, check)
     return Improvement(policy, agent.name, len(logged), done, checked, rows, spaces, settings)
 

@@ -141,14 +141,16 @@ class PosteriorQ:
             return q, Posterior(q, q, q, q)
         if model is not self._model:
             self._model, self._calls, self._next_refit = model, 0, 0.0
-            self.share, self._step_reward = smoothed_shares(model), step_reward(model)
+            self.share, self._step_reward = smoothed_shares(model, model.visits), step_reward(model)
+            usual = self.share if model.usual_visits is None else smoothed_shares(model, model.usual_visits)
+            self._preference = np.log(usual)  # what an explorer tries often, it need not think good
         self._calls += 1
         if self._calls >= self._next_refit:
             self._next_refit = self._calls * REFIT_SPACING
             noise = Noise.of(model, q, model.target_variance(next_values, gamma))
             reward, reward_noise = self._step_reward
             known = reward / (1 + STEADY_REWARD * reward_noise / noise.overall)
-            self._posterior = fit_posterior(model, q, noise, np.log(self.share), known)
+            self._posterior = fit_posterior(model, q, noise, self._preference, known)
         return self._posterior.mean(model, q), self._posterior
 
 
@@ -166,10 +168,10 @@ class EmpiricalBayesLCB:
         return StepSolution(policy, values, posterior.dv_dq(model, policy))
 
 
-def smoothed_shares(model: EmpiricalModel) -> Floats:
+def smoothed_shares(model: EmpiricalModel, visits: Floats) -> Floats:
     """The behaviour policy under a Dirichlet prior fitted to the counts: flat if they look like chance."""
-    pairs = np.unique(model.visits, return_counts=True)
-    states = np.unique(model.by_state(model.visits), return_counts=True)
+    pairs = np.unique(visits, return_counts=True)
+    states = np.unique(model.by_state(visits), return_counts=True)
 
     def rising(counts: tuple[Floats, np.ndarray], start: float) -> float:
         return sum(times * (math.lgamma(start + n) - math.lgamma(start)) for n, times in zip(*counts))
@@ -177,7 +179,7 @@ def smoothed_shares(model: EmpiricalModel) -> Floats:
     alpha = max(
         np.geomspace(0.05, 200, 12), key=lambda a: rising(pairs, a) - rising(states, a * model.actions)
     )
-    return (model.visits + alpha) / (model.by_state(model.visits)[model.state] + alpha * model.actions)
+    return (visits + alpha) / (model.by_state(visits)[model.state] + alpha * model.actions)
 
 
 def step_reward(model: EmpiricalModel) -> tuple[Floats, float]:

@@ -1,11 +1,12 @@
 """The learners that count: each runs backward induction on the empirical model, with a backup of its own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import get_args
 
 import numpy as np
 
 from surefoot.core.arrays import Floats
+from surefoot.core.reducers import Sums
 from surefoot.core.task import Task, TimeStructure
 from surefoot.core.validation import is_whole, require, require_one_of
 from surefoot.data.counting import count_transitions
@@ -67,7 +68,14 @@ class SPIBBLearner:
 
 def models_of(log: Dataset, timing: TimeStructure) -> list[EmpiricalModel]:
     """A model for each phase, in which no backup can use a forbidden action."""
-    return [EmpiricalModel.of(counts.only(log.allowed)) for counts in count_transitions(log, timing)]
+    models = [EmpiricalModel.of(counts.only(log.allowed)) for counts in count_transitions(log, timing)]
+    if log.roles.gathered is None:
+        return models
+    usual = count_transitions(log.only(lambda part: part.usual), timing)
+    return [
+        replace(model, usual_visits=Sums.of(counts.pair, n=counts.n).count_of(model.keys))
+        for model, counts in zip(models, usual)
+    ]
 
 
 def _lower_values(

@@ -107,6 +107,8 @@ class EmpiricalModel(Model):
     """E[r²] of each pair."""
     reward_moves: csr_array
     """E[r·1(s')], laid out like `transitions`."""
+    usual_visits: Floats | None = None
+    """Those of `visits` that the behaviour policy made, if an explorer made the others."""
 
     @classmethod
     def of(cls, counts: Counts) -> "EmpiricalModel":

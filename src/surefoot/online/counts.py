@@ -37,20 +37,22 @@ class OnlineCounts:
         tables = self.sums, self.edges, self.seen, self.rewards, self.successor, self.count
         self.successor, self.count, self._used = _add(state, action, reward, outcome, *tables, self._used)
 
-    def random_share(self) -> float:
-        """Of the pairs tried twice or more, the share whose outcome has varied. It starts from 1."""
-        return _random_share(self.sums, self.edges)
+    def summary(self) -> tuple[float, float]:
+        """The share of the pairs tried twice or more whose outcome has varied, which starts from 1; and the
+        mean visits of the pairs tried."""
+        return _summary(self.sums, self.edges)
 
 
 @kernel()
-def _random_share(sums: Floats, edges: Ints) -> float:
-    varied = repeated = 1
+def _summary(sums: Floats, edges: Ints) -> tuple[float, float]:
+    varied, repeated, tried, rows = 1, 1, 0, 0.0
     for pair in range(len(sums)):
+        tried, rows = tried + (sums[pair, VISITS] > 0), rows + sums[pair, VISITS]
         if sums[pair, VISITS] > 1:
             outcomes = edges[pair, STOP] - edges[pair, FIRST] + (sums[pair, ENDINGS] > 0)
             noisy = sums[pair, SQUARES] * sums[pair, VISITS] > sums[pair, REWARDS] ** 2 * (1 + 1e-9)
             varied, repeated = varied + (outcomes > 1 or noisy), repeated + 1
-    return varied / repeated
+    return varied / repeated, rows / max(tried, 1)
 
 
 @kernel()

@@ -152,7 +152,8 @@ class HyQ:
         q = function(self._encoding(self._spaces.values(np.array([state]))))[0]
         return int((q if mask is None else np.where(mask, q, -np.inf)).argmax())
 
-    def policy(self, rows: Experience, metadata: PolicyMetadata) -> FittedPolicy:
+    def policy(self, logged: Experience, gathered: Experience, metadata: PolicyMetadata) -> FittedPolicy:
+        rows = joined(logged, gathered)
         fit = self._refit(rows)
         coverage = local_counts(fit.transitions(rows, successors=False), self._rng)
         greedy = Greedy(fit.stages, coverage, None, 0.0)

@@ -124,8 +124,8 @@ class Agent(Protocol):
 
     def choose(self, state: Any, step: int, mask: Bools | None) -> int: ...
 
-    def policy(self, rows: Experience, metadata: PolicyMetadata) -> Policy:
-        """The best policy that `rows` teach, with no exploring."""
+    def policy(self, logged: Experience, gathered: Experience, metadata: PolicyMetadata) -> Policy:
+        """The best policy that the rows teach, with no exploring."""
 
 
 def reach_of(settings: Settings) -> float:

@@ -41,7 +41,12 @@ def merged(logs: Sequence[Log]) -> Log:
     roles: dict[str, Any] = {role: getattr(first.roles, role) for role in named if named[role] is not None}
     return replace(
         whole,
-        roles=replace(whole.roles, levels=levels, **roles),
+        roles=replace(
+            whole.roles,
+            levels=levels,
+            gathered=ARM_COLUMN if len(logs) > 1 else first.roles.gathered,
+            **roles,
+        ),
         arm=arms if len(logs) > 1 else first.arm,
         shared_ids=arrays["group_key"] is not None,
         missing_rewards=sum(log.missing_rewards for log in logs),

@@ -4,7 +4,7 @@
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 import numpy as np
@@ -13,31 +13,37 @@ from surefoot.core.arrays import Bools, Floats
 from surefoot.core.settings import Settings
 from surefoot.core.task import Range, ReturnBounds, Task, TimeStructure
 from surefoot.core.validation import SurefootError, require, require_one_of
+from surefoot.data.schema import ARM_COLUMN, EXPLORE, USUAL
 from surefoot.learners.pevi import Bonus
 from surefoot.learners.tabular import ShrinkageLearner
 from surefoot.mdp.bonus import log_factor
 from surefoot.mdp.empirical import discounted_steps
 from surefoot.mdp.model import pair_keys
-from surefoot.online.buffer import Buffer, Experience, log_of
+from surefoot.online.buffer import Buffer, Experience, first_rows, joined, log_of
 from surefoot.online.counts import VISITS, OnlineCounts
 from surefoot.online.spaces import Spaces
 from surefoot.online.ucbvi import Optimism, ucbvi
 from surefoot.policy import Policy, PolicyMetadata
 
 Constants = Literal["practical", "theory"]
-IOTA_RATE = {"bernstein": 0.12, "hoeffding": 0.08}
-"""The practical ι is this times log(2 + episodes)."""
+IOTA_RATE = {"bernstein": 0.03, "hoeffding": 0.08}
+"""The practical ι is this times log(2 + episodes). The theory's is so large that it explores for ever."""
 RANDOM_ENOUGH, MIN_DOUBT = 0.25, 0.05
-"""Where under a quarter of the pairs have shown any randomness, ι shrinks in proportion, to a floor."""
+"""Where under a quarter of the pairs have shown any randomness, one try says more, so ι shrinks in
+proportion, to a floor."""
 UNTRIED_HOPE = 10.0
 """With no range of rewards given, an untried pair may be this many times better than anything seen."""
 WALK = 2.0
+"""It may also repay this many times the dearest walk to it, or small costs would hide a prize for good."""
+RETRIES = 0.5
+"""A pair keeps some of that hope until it has had this times the log of the average pair's tries, so that a
+prize that its first tries missed is still found. A thick log raises the number."""
 STALE = 0.25
-"""A plan holds until some pair's count has grown by this share."""
+"""A plan is kept until some pair's count has grown by this share, which spares most of the planning."""
 FIRST_SWEEPS, EPISODE_SWEEPS, STEP_SWEEPS = 2_000, 50, 4
+"""The most discounted sweeps for the first plan, and to mend a plan between episodes and within one."""
 MAX_STAGE_STATES = 50_000_000
 """The plan then takes 800 MB."""
-COUNT_LOG = 0
 
 
 @dataclass(frozen=True)
@@ -77,17 +83,15 @@ class UcbVi:
         self._choices, self._uses_left = self.choice.ravel().data, self._uses.data
         self._stride = states if horizon else 0
         self._episode, self._sweeps, self._rewards, self._due = 0, FIRST_SWEEPS, b"", True
-        self._logged = 0
 
     def remember(self, rows: Experience) -> None:
-        self._logged += COUNT_LOG * int((rows["step"] == 0).sum())
         self._count(rows)
 
     def begin(self, episode: int) -> None:
         self._episode = episode
         if self._due or self._theory:
-            self.plan(0, self._sweeps)
-            self._sweeps, self._due = EPISODE_SWEEPS, False
+            self._due = not self.plan(0, self._sweeps)
+            self._sweeps = EPISODE_SWEEPS
 
     def choose(self, state: int, step: int, mask: Bools | None) -> int:
         if mask is not None:
@@ -105,25 +109,39 @@ class UcbVi:
         self._uses_left[pair] = left - 1
         return action
 
-    def plan(self, first_step: int, sweeps: int) -> None:
+    def plan(self, first_step: int, sweeps: int) -> bool:
+        """Whether the values settled."""
         counts, gamma = self.counts, self._settings.gamma
         self._count(self._buffer.unread())
         if self._rewards != (rewards := counts.rewards.tobytes()):
             self._rewards, self._limits = rewards, self._limits_now()
         span, best_reward, ceiling, untried = self._limits
-        doubt = min(max(counts.random_share() / RANDOM_ENOUGH, MIN_DOUBT), 1.0)
-        iota = doubt * IOTA_RATE[self._bonus] * math.log(2 + self._episode + self._logged)
-        iota, span = (self._theory_iota, span) if self._theory else (iota, 0.0)
+        iota, span, tries = (self._theory_iota, span, 0.0) if self._theory else self._practical_terms()
         bernstein, allowed = self._bonus == "bernstein", self.allowed.ravel()
-        optimism = Optimism(bernstein, iota, span, best_reward, ceiling, untried, self.planned, allowed)
-        ucbvi(counts.arrays, counts.seen, gamma, optimism, first_step, sweeps, self.values, self.choice)
+        optimism = Optimism(
+            bernstein, iota, span, best_reward, ceiling, untried, tries, self.planned, allowed
+        )
+        return ucbvi(
+            counts.arrays, counts.seen, gamma, optimism, first_step, sweeps, self.values, self.choice
+        )
 
-    def policy(self, rows: Experience, metadata: PolicyMetadata) -> Policy:
+    def policy(self, logged: Experience, gathered: Experience, metadata: PolicyMetadata) -> Policy:
         """What to do once exploring is over: the offline learner's answer on all the rows."""
         gamma, horizon = self._settings.gamma, self._settings.horizon
         task = Task(TimeStructure(gamma, horizon, deadline=horizon is not None), self._bounds())
-        log = log_of(rows[self.allowed[rows["state"], rows["action"]]], self._spaces)
+        logged = logged[self.allowed[logged["state"], logged["action"]]]
+        log = log_of(joined(logged, gathered), self._spaces)
+        # Marked as explored, so that the learner does not take the explorer's habits for knowledge.
+        arm = np.where(np.arange(log.episodes) < len(first_rows(logged)), USUAL, EXPLORE)
+        log = replace(log, roles=replace(log.roles, gathered=ARM_COLUMN), arm=arm)
         return ShrinkageLearner().fit(log, task, metadata).policy
+
+    def _practical_terms(self) -> tuple[float, float, float]:
+        """ι, a span of 0, and how many tries leave a pair some of an untried one's hope."""
+        random_share, mean_visits = self.counts.summary()
+        doubt = min(max(random_share / RANDOM_ENOUGH, MIN_DOUBT), 1.0)
+        iota = doubt * IOTA_RATE[self._bonus] * math.log(2 + self._episode)
+        return iota, 0.0, doubt * RETRIES * math.log(1 + mean_visits)
 
     def _count(self, rows: Experience) -> None:
         self.counts.add(rows)
@@ -154,11 +172,10 @@ class UcbVi:
         if self._theory:
             return span, float(max(high, 0.0)), ceiling, ceiling
         margin = np.maximum(ceiling, max(high, -low) or 1.0)
-        if self._settings.reward_range:
-            return span, float(high), ceiling, ceiling + margin
-        # An untried pair must also repay the walk to it, or small costs would hide a large prize for good.
-        walk = -bounds.going[0] * self._reach
-        return span, float(high), ceiling + margin, ceiling + np.maximum(UNTRIED_HOPE * margin, WALK * walk)
+        untried = ceiling + margin
+        if not self._settings.reward_range:
+            untried = ceiling + np.maximum(UNTRIED_HOPE * margin, WALK * -bounds.going[0] * self._reach)
+        return span, float(high), untried if self._bonus == "bernstein" else ceiling + margin, untried
 
 
 def _check_rewards(low: float, high: float, known: Range) -> None:

@@ -30,6 +30,8 @@ class Optimism(NamedTuple):
     """At each step, the most that a value is thought to be."""
     untried: Floats
     """At each step, Q̄ of a pair never tried."""
+    tries: float
+    """A pair tried no more often than this keeps a share of that hope."""
     planned: Floats
     """Visits to each pair that are yet to come. They narrow the bonus as real ones would."""
     allowed: Bools
@@ -67,10 +69,11 @@ def ucbvi(
     sweeps: int,
     values: Floats,
     policy: Ints,
-) -> None:
+) -> bool:
     """π_h(s) = argmax_a Q̄_h(s, a), and V̄_h(s) = min(Q̄_h(s, π_h(s)), the most that can be).
 
     It runs from the last step back to `first_step`; or with one row of `values`, in place until they settle.
+    It says whether they did.
     """
     visits, actions, staged = counts[0][:, VISITS], len(counts[0]) // len(seen), len(values) > 1
     for done in range(len(policy) - first_step if staged else sweeps):
@@ -87,10 +90,10 @@ def ucbvi(
             for pair in range(state * actions, (state + 1) * actions):
                 if not optimism.allowed[pair]:
                     continue
-                if visits[pair]:
-                    q = ucbvi_q(counts, pair, after, gamma, optimism, ceiling)
-                else:
-                    q = untried / (1 + optimism.planned[pair])
+                n = visits[pair]
+                q = ucbvi_q(counts, pair, after, gamma, optimism, ceiling) if n else -np.inf
+                if n <= optimism.tries:
+                    q = max(q, untried / (1 + n + optimism.planned[pair]))
                 # Before clipping, or all actions tie; and of equals, the one tried least.
                 if q > top or (q == top and visits[pair] < visits[best]):
                     best, top = pair, q
@@ -98,4 +101,5 @@ def ucbvi(
             change = max(change, abs(top - now[state]))
             now[state], policy[h, state] = top, best % actions
         if not staged and change <= SETTLED * abs(ceiling):
-            break
+            return True
+    return staged
