@@ -67,14 +67,14 @@ def iterate(
 ) -> Fitted:
     """Run the loop. `task` names the work to whoever watches its progress."""
     run = _Run(regression, goal)
-    rebuilds = regression.rebuilds if run.successors.exist else min(regression.rebuilds, 1)
-    for done in range(rebuilds):
+    rebuilds, done = regression.rebuilds if run.successors.exist else min(regression.rebuilds, 1), 0
+    while done < min(rebuilds, regression.rebuilds):  # a class may find that it needs no more
         announce(task, done / (rebuilds + 2))
         if goal.staged:
             run.sweep(regression, backup_for(regression), keep=[])
         elif run.successors.exist:
             run.settle(regression, backup_for(regression), tolerance, ITERATIONS_PER_REBUILD, hurry=False)
-        regression = regression.rebuild(run.targets)
+        regression, done = regression.rebuild(run.targets), done + 1
     announce(task, rebuilds / (rebuilds + 2))
     if iterations is not None:
         return run.exactly(regression, backup_for(regression), iterations)

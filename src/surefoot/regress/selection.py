@@ -42,10 +42,10 @@ class _SeriesFirst(Regression):
     linear = True
 
     def __init__(
-        self, series: SeriesRegression, forest: Forest, rng: np.random.Generator, done: int = 0
+        self, series: SeriesRegression, forest: Forest, rng: np.random.Generator
     ) -> None:
         super().__init__(series.data)
-        self._series, self._forest, self._rng, self._done = series, forest, rng, done
+        self._series, self._forest, self._rng = series, forest, rng
         self.name, self.rebuilds = series.name, max(series.rebuilds, 1)
 
     def function(self, targets: Targets) -> QFunction:
@@ -59,8 +59,8 @@ class _SeriesFirst(Regression):
 
     def rebuild(self, targets: Targets) -> Regression:
         series, data = self._series.rebuild(targets), self.data
-        if self._done + 1 < self.rebuilds:
-            return _SeriesFirst(series, self._forest, self._rng, self._done + 1)
+        if series.rebuilt < series.rebuilds:
+            return _SeriesFirst(series, self._forest, self._rng)
         if series.exhausted and data.rows < RECURRING * data.states:
             return series
         rest = left_over(series, targets)[1]

@@ -89,3 +89,17 @@ def best_ramps(sums: Floats, centres: Floats, sizes: Ints) -> tuple[Floats, Ints
                     if score > scores[1, c, m]:
                         scores[1, c, m], ends[1, c, m] = score, 256 * i + j
     return scores, ends
+
+
+@kernel(fastmath=True)
+def mean_by_square(x: Floats, values: Floats) -> Floats:
+    """For each row of x, the mean of `values` with weights x²."""
+    means = np.empty(len(x))
+    for p in range(len(x)):
+        top = bottom = np.float32(0)
+        for i in range(len(values)):
+            square = x[p, i] * x[p, i]
+            top += square * values[i]
+            bottom += square
+        means[p] = top / (bottom + 1e-9)
+    return means

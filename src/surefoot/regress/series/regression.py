@@ -18,7 +18,8 @@ from surefoot.regress.series.rows import SeriesRows
 from surefoot.regress.series.solver import SeriesSolver
 from surefoot.regress.series.terms import Terms
 
-REBUILDS = 3
+REBUILDS = 5
+STILL_LEARNING = 6
 SUMMARIES = 2
 OFFSETTING = -0.3
 """Where the two parts' noises are correlated below this they cancel, as when survival is paid at the end."""
@@ -64,6 +65,7 @@ class SeriesRegression(Regression):
             self._rest = SeriesSolver(self._rows.take(self._kept), None, rng)
             self.rebuilds = min(REBUILDS, (data.layout.clock or REBUILDS + 1) - 1)
         self._width: Caution | None = None
+        self.rebuilt = 0
 
     @property
     def exhausted(self) -> bool:
@@ -88,12 +90,16 @@ class SeriesRegression(Regression):
         if self._rest is None:
             return self
         new = copy.copy(self)
-        if self._reward and self._noises_cancel(targets):
+        if self.rebuilt == 0 and self._noises_cancel(targets):
             new._reward, new._of_reward = None, np.zeros((1, 1))
             new._gate, new._open, new._kept = ALWAYS, np.ones(1), np.arange(self.data.rows)
         floor = IMMATERIAL * new._reward.noise if new._reward else 0.0
-        new._rest = SeriesSolver(self._rows.take(new._kept), new._rest_of(targets), self._rng, floor)
-        new._width = None
+        new._width, new.rebuilt = None, self.rebuilt + 1
+        if self.rebuilt == 0:
+            new._rest = SeriesSolver(self._rows.take(new._kept), new._rest_of(targets), self._rng, floor)
+        else:
+            new._rest = self._rest.refitted(new._rest_of(targets), floor)
+            new.rebuilds = new.rebuilt if new._rest.added < STILL_LEARNING else self.rebuilds
         return new
 
     def width(self) -> Caution:

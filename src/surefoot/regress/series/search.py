@@ -6,20 +6,24 @@ refits. A term's prior knows how many were tried, so one that barely passes is s
 """
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
 from surefoot.core.arrays import Floats, Ints
 from surefoot.regress.series.candidates import FALLING, RISING, Factor, Grid, Product, Term, times
+from surefoot.regress.series.design import DesignMatrix
 from surefoot.regress.series.labels import RandomEffects
 from surefoot.regress.series.noise import BINS, NoiseModel
 from surefoot.regress.series.prior import FLAT, NormalPosterior
 from surefoot.regress.series.rows import SeriesRows
 from surefoot.regress.series.terms import DEGREE, with_indices
 
-ROUNDS = 6
+ROUNDS, LATER_ROUNDS = 6, 2
+SWEEPS = 3
+MIN_ADDED = 2
+REVIVED = 1e-4
 PARENTS, PROPOSALS, ADDED = 48, 24, 14
 """In each round: the terms that are extended, the products scored exactly, and the most that are added."""
 RAMPS_PER_COLUMN = 3
@@ -52,6 +56,14 @@ class Structure:
     exhausted: bool = True
     """Whether the search ended because nothing more could be found."""
 
+    added: int = 0
+    """How many terms the last search added."""
+
+    def extend(self, terms: list[Term], family: int, prior: float, searched: bool) -> None:
+        self.terms, ones = self.terms + terms, np.ones(len(terms), np.int64)
+        self.family, self.prior = np.append(self.family, family * ones), np.append(self.prior, prior * ones)
+        self.inflation, self.searched = np.append(self.inflation, ones), np.append(self.searched, searched * ones)
+
     def keep(self, kept: Ints) -> None:
         self.terms = [self.terms[place] for place in kept]
         self.family, self.prior = self.family[kept], self.prior[kept]
@@ -73,21 +85,16 @@ class Structure:
 
 
 class Search:
-    """`y` has unit variance. The noise is taken to be at least `floor`."""
-
-    def __init__(self, rows: SeriesRows, y: Floats, floor: float) -> None:
-        self._rows, self._y, self._floor = (rows := rows.gathered()), y, floor
+    def __init__(self, rows: SeriesRows) -> None:
+        self._rows = rows = rows.gathered()
         self._grid = Grid(rows.columns, [*rows.usable, *range(rows.features, len(rows.columns))])
         none, index = np.empty(0, np.int64), np.empty((0, len(rows.columns)))
         self.found = Structure(self._grid, index, [], none, np.empty(0), np.empty(0), np.empty(0), none)
         self._families: dict[Hashable, int] = {}
-        self._root = np.ones(rows.count, np.float32)
-        self._channels = rows.channels
-        """ψ, times the root of each row's weight, as are the design and the residuals."""
-        self._design, self.gram = np.empty((0, rows.count), np.float32), np.empty((0, 0))
-        self._effects: list[RandomEffects] = rows.random_effects(self._root)
+        self.design = DesignMatrix(self._grid, rows.channels)
+        self._effects: list[RandomEffects] = rows.random_effects(self.design.root)
         self._of_labels = np.zeros((len(self._effects), rows.count))
-        self._residual = y.astype(np.float32)
+        self._residual: Floats = np.zeros(rows.count, np.float32)
         self._room = int(np.clip(rows.count // 8, 80, 300))
         """The most linear terms in the level, and again in the effects. A fit costs their number cubed."""
         self._plain = [column for column in self._grid.usable if column < rows.features]
@@ -96,25 +103,32 @@ class Search:
         """Linear terms under a ridge, for targets that are not known yet."""
         self._add_levels()
         self._add_effects()
-        return self.found
+        return replace(self.found)
 
-    def run(self) -> Structure:
-        self._add_levels()
-        self._refit(2)
-        self._add_index()
-        self._add_effects()
+    def run(self, y: Floats, floor: float) -> Structure:
+        """For `y` of unit variance, with noise of at least `floor`. A second run carries on from the first."""
+        self._y, self._floor, rounds = y, floor, LATER_ROUNDS if self.found.terms else ROUNDS
+        if self.found.terms:
+            self.found.prior = np.maximum(self.found.prior, REVIVED)
+        else:
+            self._residual = y.astype(np.float32)
+            self._add_levels()
+            self._refit(2)
+            self._add_index()
+            self._add_effects()
         self._refit(3)
-        for done in range(ROUNDS):
-            added = self._extend(pairs=done in (0, 2))
-            if added:
-                self._refit(3)
-            if not (done == 0 and self._weigh_rows()) and not added:
+        self.found.added = 0
+        for done in range(rounds):
+            if added := self._extend(pairs=done in (0, 2)):
+                self._refit(SWEEPS)
+            self.found.added += added
+            if not (done == 0 and self._weigh_rows()) and added < MIN_ADDED + (done == 0) * (1 - MIN_ADDED):
                 break
         self.found.exhausted = added < ADDED // 2
-        return self.found
+        return replace(self.found)
 
     def _add_levels(self) -> None:
-        grid, rows, channels = self._grid, self._rows, range(1, len(self._channels))
+        grid, rows, channels = self._grid, self._rows, range(1, len(self.design.channels))
         self._add([Term((), 0)], "intercept")
         self.found.prior[0] = FLAT
         for family in rows.families:
@@ -154,67 +168,55 @@ class Search:
         terms = [Term(product, k) for k in channels for product in products]
         size = len(terms)
         if size > most:
-            x, psi = self._grid.values(products), self._channels[list(channels)]
+            x, psi = self._grid.values(products), self.design.channels[list(channels)]
             score = ((psi * self._residual) @ x.T) ** 2 / (psi**2 @ (x * x).T + 1e-3)
             terms = [terms[place] for place in np.sort(np.argsort(-score.ravel())[:most])]
         self._add(terms, name, size)
 
-    def _add(self, terms: list[Term], name: Hashable, size: float = 0, searched: bool = False) -> None:
-        if not terms:
-            return
-        found, new = self.found, self._columns_of(terms)
-        if name not in self._families:
-            self._families[name], found.sizes = len(found.sizes), np.append(found.sizes, size or len(terms))
-        across = self._design @ new.T
-        self.gram = np.block([[self.gram, across], [across.T, new @ new.T]])
-        self._design = np.concatenate([self._design, new])
-        found.terms += terms
-        found.family = np.append(found.family, np.full(len(terms), self._families[name]))
-        found.prior = np.append(found.prior, np.full(len(terms), FIRST_PRIOR))
-        found.inflation = np.append(found.inflation, np.ones(len(terms)))
-        found.searched = np.append(found.searched, np.full(len(terms), searched))
+    def _add(self, terms: list[Term], name: Hashable, size: int = 0) -> None:
+        if terms:
+            self.design.append(self.design.columns_of(terms))
+            self.found.extend(terms, self._family(name, size or len(terms)), FIRST_PRIOR, searched=False)
 
-    def _columns_of(self, terms: list[Term]) -> Floats:
-        columns = self._grid.values([term.product for term in terms])
-        for column, term in zip(columns, terms):
-            column *= self._channels[term.channel]
-        return columns
+    def _family(self, name: Hashable, size: float) -> int:
+        if name not in self._families:
+            self._families[name], self.found.sizes = len(self._families), np.append(self.found.sizes, size)
+        return self._families[name]
 
     def _refit(self, sweeps: int) -> None:
-        found = self.found
+        found, design = self.found, self.design
         for _ in range(2 if self._effects else 1):
-            y = ((self._y - self._of_labels.sum(axis=0)) * self._root).astype(np.float32)
+            y = ((self._y - self._of_labels.sum(axis=0)) * design.root).astype(np.float32)
             free = self._rows.count - sum(effects.freedom.sum() for effects in self._effects)
-            moments = (self._design @ y).astype(np.float64)
-            self._posterior = found.settle(self.gram, moments, float(y @ y), free, self._floor, sweeps)
-            self._residual = y - self._posterior.mean.astype(np.float32) @ self._design
+            moments = (design.x @ y).astype(np.float64)
+            self._posterior = found.settle(design.gram, moments, float(y @ y), free, self._floor, sweeps)
+            self._residual = y - self._posterior.mean.astype(np.float32) @ design.x
             for effects, fitted in zip(self._effects, self._of_labels):
-                rest = self._residual / self._root + fitted
+                rest = self._residual / design.root + fitted
                 effects.tune(rest, found.noise)
                 fitted[:] = effects.at_rows(effects.solve(rest))
-                self._residual = ((rest - fitted) * self._root).astype(np.float32)
-        found.inflation = self._inflation(self._design)
+                self._residual = ((rest - fitted) * design.root).astype(np.float32)
+        found.inflation = self._inflation(design.x)
 
-    def _inflation(self, design: Floats) -> Floats:
+    def _inflation(self, x: Floats) -> Floats:
         """The sandwich variance over the usual one, so that an outlier or two cannot earn a term."""
-        square, by_row = design * design, self._residual**2 / np.float32(self.found.noise)
-        return np.maximum((square @ by_row) / (square.sum(axis=1) + 1e-9), 1.0, dtype=np.float64)
+        from surefoot.regress.series.kernels import mean_by_square
+
+        return np.maximum(mean_by_square(x, self._residual**2) / self.found.noise, 1.0)
 
     def _weigh_rows(self) -> bool:
         grid = self._grid
-        model = NoiseModel.fit(grid.columns, grid.coarse_bins(BINS), self._residual)
-        if not model.lines:
+        model = NoiseModel.fit(grid.columns, grid.coarse_bins(BINS), self._residual / self.design.root)
+        if not (model.lines or self.found.noise_model.lines):
             return False
         self.found.noise_model, weights = model, model.weights(grid.columns)
-        self._root = np.sqrt(weights).astype(np.float32)
-        self._channels, self._effects = self._channels * self._root, self._rows.random_effects(weights)
-        self._design *= self._root
-        self.gram = (self._design @ self._design.T).astype(np.float64)
+        self.design.weigh(weights)
+        self._effects = self._rows.random_effects(weights)
         self._refit(2)
         return True
 
     def _tries(self, degree: int, channel: int) -> float:
-        channels = len(self._channels) - 1 if channel else 1
+        channels = len(self.design.channels) - 1 if channel else 1
         return (
             RAMPS_PER_COLUMN * max(len(self._grid.usable), 2) * channels * PARENTS_PER_FAMILY ** (degree - 1)
         )
@@ -227,7 +229,7 @@ class Search:
         found, posterior, primary = self.found, self._posterior, self._rows.primary
         strength = posterior.mean**2 / posterior.covariance.diagonal()
         strength *= np.array([4 if term.channel else 1 for term in found.terms])
-        parents = dict.fromkeys(Term((), k) for k in range(len(self._channels)))
+        parents = dict.fromkeys(Term((), k) for k in range(len(self.design.channels)))
         most = len(parents) + PARENTS
         for place in np.argsort(-strength):
             if strength[place] < 6 or len(parents) >= most:
@@ -240,8 +242,8 @@ class Search:
 
     def _proposals(self, pairs: bool) -> list[Term]:
         grid, parents, primary = self._grid, self._parents(), min(self._rows.primary, 7)
-        gradient = self._channels * (self._residual / np.float32(np.sqrt(self.found.noise)))
-        curvature = self._channels**2
+        gradient = self.design.channels * (self._residual / np.float32(np.sqrt(self.found.noise)))
+        curvature = self.design.channels**2
         # The quick score ignores the other terms, which makes it too low.
         bars = 0.7 * np.array([self._bar(len(product) + 1, channel) for product, channel in parents])
         terms = []
@@ -255,15 +257,16 @@ class Search:
             terms += grid.pairs(gradient[:primary], curvature[:primary], 0.7 * self._bar(2, 0), PROPOSALS)
         # The index was fitted to these targets, so it would win a place in the level that it has not earned.
         barred = {Term((grid.linear(c),), 0) for c in grid.usable if c >= len(self._rows.columns)}
-        return [term for term in dict.fromkeys(terms) if term not in barred.union(self.found.terms)]
+        barred.update(self.found.terms)
+        return [term for term in dict.fromkeys(terms) if term not in barred]
 
     def _extend(self, pairs: bool) -> int:
         """One round of forward selection, by exact scores. It gives the number of terms added."""
         found, posterior = self.found, self._posterior
         if not (terms := self._proposals(pairs)):
             return 0
-        new = self._columns_of(terms)
-        across, own = (self._design @ new.T) / found.noise, (new @ new.T).astype(np.float64) / found.noise
+        new = self.design.columns_of(terms)
+        across, own = (self.design.x @ new.T).astype(np.float64) / found.noise, (new @ new.T).astype(np.float64) / found.noise
         spread = own - across.T @ posterior.covariance @ across
         gain, inflation = (new @ self._residual).astype(np.float64) / found.noise, self._inflation(new)
         bars = np.array([self._bar(len(product), channel) for product, channel in terms])
@@ -279,17 +282,11 @@ class Search:
             step = spread[best] / scale[best]
             gain, spread = gain - gain[best] * step, spread - np.outer(spread[best], step)
         if chosen:
-            kept = np.flatnonzero((posterior.freedom > FADED) | (found.searched == 0))
-            self._append(kept, [terms[place] for place in chosen], list(chosen.values()))
-        return len(chosen)
-
-    def _append(self, kept: Ints, terms: list[Term], priors: list[float]) -> None:
-        found = self.found
-        if len(kept) < len(found.terms):
+            kept, places = np.flatnonzero((posterior.freedom > FADED) | (found.searched == 0)), list(chosen)
             found.keep(kept)
-            self._design, self.gram = self._design[kept], self.gram[np.ix_(kept, kept)]
-        names = [(max(len(product), 1), min(channel, 1)) for product, channel in terms]
-        for name in dict.fromkeys(names):
-            places = [place for place, own in enumerate(names) if own == name]
-            self._add([terms[place] for place in places], name, self._tries(*name), searched=True)
-            found.prior[-len(places) :] = [priors[place] for place in places]
+            self.design.keep(kept)
+            self.design.append(new[places], across[np.ix_(kept, places)] * found.noise)
+            for place, prior in chosen.items():
+                name = max(len(terms[place].product), 1), min(terms[place].channel, 1)
+                found.extend([terms[place]], self._family(name, self._tries(*name)), prior, searched=True)
+        return len(chosen)

@@ -1,5 +1,6 @@
 """A series with its terms and priors fixed, which can then be solved quickly for any targets."""
 
+import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,20 +42,30 @@ class SeriesSolver:
         self, rows: SeriesRows, y: Floats | None, rng: np.random.Generator, floor: float = 0
     ) -> None:
         """Suited to targets like `y`, whose noise has at least the variance `floor`; or linear, with None."""
-        self._rows, self._scale = rows, 1.0 if y is None else float(y.std()) or 1.0
-        unit = np.zeros(rows.count) if y is None else (y - y.mean()) / self._scale
-        some = np.arange(rows.count)
+        self._rows, self._some = rows, np.arange(rows.count)
         if rows.count > SEARCH_ROWS:
-            some = np.sort(rng.choice(rows.count, SEARCH_ROWS, replace=False))
+            self._some = np.sort(rng.choice(rows.count, SEARCH_ROWS, replace=False))
+        self._search = Search(rows.take(self._some))
+        self._fit(y, floor)
+
+    def refitted(self, y: Floats, floor: float) -> "SeriesSolver":
+        """Suited to new targets. The search carries on from the terms that it has."""
+        new = copy.copy(self)
+        new._fit(y, floor)
+        return new
+
+    def _fit(self, y: Floats | None, floor: float) -> None:
+        rows, some, search = self._rows, self._some, self._search
+        self._scale = 1.0 if y is None else float(y.std()) or 1.0
+        unit = np.zeros(rows.count) if y is None else (y - y.mean()) / self._scale
         floor = min(floor / self._scale**2, 1.0)
-        search = Search(rows.take(some), unit[some], floor)
-        found = search.plain() if y is None else search.run()
-        self.exhausted, self._index = found.exhausted, found.index
+        found = search.plain() if y is None else search.run(unit[some], floor)
+        self.exhausted, self.added, self._index = found.exhausted, found.added, found.index
         columns = with_indices(rows.columns, found.index)
         self._weights = found.noise_model.weights(columns)[rows.state]
         self._effects = rows.random_effects(self._weights)
         self._arrange(found, columns)
-        gram = search.gram if len(some) == rows.count else self._gram()
+        gram = search.design.gram if len(some) == rows.count else self._gram()
         self._posterior = NormalPosterior.of(gram, np.zeros(len(gram)), found.prior, found.noise)
         self._doubt: Floats = np.zeros(len(gram))
         self._unseen: Floats = np.zeros(len(rows.channels))
