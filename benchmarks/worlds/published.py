@@ -63,13 +63,16 @@ class IHDP(Cohort):
 
 
 class ACIC(Cohort):
-    """The seed picks a setting whose effects vary, as eight of the ten that ship do. Again treatment costs."""
+    """The seed picks a setting whose effects vary, as eight of the ten that ship do."""
 
     sizes, settings = (4802,), (1, 4, 5, 6, 7, 8, 9, 10)
 
     def __init__(self, seed=0):
         folder = "causallib/datasets/data/acic_challenge_2016"
-        self.people, table = shipped(f"{folder}/x.csv"), shipped(f"{folder}/zymu_{self.settings[seed % 8]}.csv")
+        self.people, table = (
+            shipped(f"{folder}/x.csv"),
+            shipped(f"{folder}/zymu_{self.settings[seed % 8]}.csv"),
+        )
         cost, self.given = np.median(table["mu1"] - table["mu0"]), table["z"].to_numpy()
         self.means = np.column_stack([table["mu0"], table["mu1"] - cost])
         self.outcome = np.where(self.given, table["y1"] - cost, table["y0"])

@@ -4,7 +4,7 @@ import pytest
 from surefoot.core.arrays import TERMINATED
 from surefoot.policy.file.records import pack, unpack
 from surefoot.regress import Auto, Forest, Goal, Linear
-from surefoot.regress.control.afterstates import Afterstates, precise_dynamics
+from surefoot.regress.control.afterstates import Afterstates, fit_dynamics
 from surefoot.regress.control.extrapolation import add_lqr_penalty, extrapolation_penalty
 from tests.regress.tables import column, learn, one_step, transitions
 
@@ -61,7 +61,7 @@ def test_an_action_that_leads_outside_the_logs_range_is_not_taken_for_a_flat_fit
     x, action, after = (part[np.abs(after) < 1] for part in (x, action, after))
     rows = np.arange(len(x))
     data = transitions(np.concatenate([x, after]), rows, action, after, len(x) + rows)
-    plain, fitted = learn(data, Afterstates(precise_dynamics(data, rng), Forest()), Goal(0.5))
+    plain, fitted = learn(data, Afterstates(fit_dynamics(data, rng).dynamics, Forest()), Goal(0.5))
     fenced, speeds = unpack(*pack(extrapolation_penalty(plain, data, fitted.values))), column(0.0, 0.6, 0.99)
     assert list(plain.stages[0].function(speeds).argmax(axis=1)) == [1, 1, 1]
     assert list(fenced.stages[0].function(speeds).argmax(axis=1)) == [1, 1, 0]
@@ -99,7 +99,7 @@ def test_a_balancing_policy_does_not_wander_off_the_log():
         return most
 
     assert (
-        farthest(add_lqr_penalty(plain, data, fitted.values, goal, precise_dynamics(data, rng), rng))
+        farthest(add_lqr_penalty(plain, data, fitted.values, goal, fit_dynamics(data, rng).dynamics, rng))
         < np.abs(x[:, 0]).max()
         < farthest(plain)
     )

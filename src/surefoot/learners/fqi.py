@@ -17,17 +17,18 @@ if TYPE_CHECKING:
 
 FEW_STATES = 24
 """A table this small has little to gain from sharing, and people can read it."""
-THICK = 1000
-"""With this many rows for each state and action, a table's own counts say all that there is to say."""
+THICK = (1000, 200)
+"""With this many rows for each state and action, a table has little left to gain; in one step, and in
+several, where fitting costs far more time."""
 
 
 def gains_by_sharing(log: Dataset) -> bool:
     """Whether states that could be counted are better fitted: neighbouring amounts, or several columns."""
-    if not isinstance(log, Log) or log.rows >= THICK * len(log.visits.keys):
+    if not isinstance(log, Log) or log.rows >= THICK[log.stats.longest > 1] * len(log.visits.keys):
         return False
     seen = log.states.values[distinct(log.visits.keys // len(log.actions))]
     varying = int(np.count_nonzero((np.nan_to_num(seen) != np.nan_to_num(seen[0])).any(axis=0)))
-    return log.unrounded is not None or (varying > 1 and len(seen) > FEW_STATES and log.stats.longest == 1)
+    return log.unrounded is not None or (varying > 1 and len(seen) > FEW_STATES)
 
 
 def as_function_class(given: Any) -> "FunctionClass":

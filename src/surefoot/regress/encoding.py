@@ -57,8 +57,15 @@ class Encoding:
     def layout(self, clock: int | None = None) -> FeatureLayout:
         numbers, first = len(self.numbers), len(self.numbers) + len(self.flag_column)
         ranks = tuple((first + place, int((rank < 1).sum())) for place, rank in enumerate(self.ranks))
-        flags = np.flatnonzero(np.isin(self.flag_column, self.ranked) & ~np.isnan(self.flag_value)) + numbers
-        return FeatureLayout(ranks, frozenset([*flags.tolist(), *(place for place, _ in ranks)]), clock)
+        owner = np.where(np.isnan(self.flag_value), -1, self.flag_column)
+        flags = np.flatnonzero(np.isin(owner, self.ranked)) + numbers
+        groups = (tuple((np.flatnonzero(owner == column) + numbers).tolist()) for column in self.text)
+        return FeatureLayout(
+            ranks,
+            frozenset([*flags.tolist(), *(place for place, _ in ranks)]),
+            clock,
+            tuple(filter(None, groups)),
+        )
 
     def familiar(self, values: Floats) -> Bools:
         """Whether each row is free of labels, and of blanks, that training never held."""

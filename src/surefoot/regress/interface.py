@@ -23,6 +23,8 @@ class FeatureLayout(NamedTuple):
     """All the features that come from such columns."""
     clock: int | None = None
     """If the last feature is the step, the number of steps that it spans."""
+    flag_groups: tuple[tuple[int, ...], ...] = ()
+    """The flags of each column of labels. At most one of a group is up."""
 
 
 class Amounts(NamedTuple):

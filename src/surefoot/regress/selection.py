@@ -17,8 +17,7 @@ from surefoot.regress.classes.network import Network
 from surefoot.regress.classes.stacked import Stacked, left_over
 from surefoot.regress.classes.tabular import Prototypes, Table
 from surefoot.regress.classes.validation import clearly_worse
-from surefoot.regress.control.afterstates import precise_dynamics
-from surefoot.regress.control.regression import ControlRegression
+from surefoot.regress.control.regression import as_control
 from surefoot.regress.interface import FunctionClass, QFunction, Regression, Targets, Transitions
 from surefoot.regress.series.regression import SeriesRegression
 
@@ -31,8 +30,8 @@ class Auto:
     forest: Forest = Forest()  # noqa: RUF009
 
     def prepare(self, data: Transitions, rng: np.random.Generator) -> Regression:
-        if dynamics := precise_dynamics(data, rng):
-            return ControlRegression(self.forest.prepare(data, rng), self.forest, dynamics, rng)
+        if control := as_control(data, self.forest, rng):
+            return control
         return _SeriesFirst(SeriesRegression(data, rng), self.forest, rng)
 
 
@@ -41,9 +40,7 @@ class _SeriesFirst(Regression):
 
     linear = True
 
-    def __init__(
-        self, series: SeriesRegression, forest: Forest, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, series: SeriesRegression, forest: Forest, rng: np.random.Generator) -> None:
         super().__init__(series.data)
         self._series, self._forest, self._rng = series, forest, rng
         self.name, self.rebuilds = series.name, max(series.rebuilds, 1)

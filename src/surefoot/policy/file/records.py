@@ -35,7 +35,7 @@ RECORDS: dict[str, tuple[Any, str]] = {
     "Caution": (Caution, "behaviour size least"),
     "Channels": (Channels, "table mixing levels"),
     "Chooser": (Chooser, "nearby greedy stand_ins clock"),
-    "Context": (Context, "behaviour summaries channels"),
+    "Context": (Context, "behaviour summaries channels cell"),
     "Coverage": (LocalCounts, "counts low high"),
     "Dynamics": (Dynamics, "basis weights"),
     "EachAction": (EachAction, "functions"),

@@ -5,6 +5,7 @@ actions then teach the same g, and two paths that cross are joined wherever they
 """
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,12 +14,17 @@ from surefoot.regress.classes.forest import Forest
 from surefoot.regress.classes.linear import Basis
 from surefoot.regress.interface import Features, QFunction, Regression, Targets, Transitions
 
-RANDOM_FEATURES = 128
-RIDGE = 0.01
-MAX_ROWS = 5000
-MIN_ROWS = 200
+RANDOM_FEATURES, RIDGE = 128, 0.01
+MIN_ROWS, MAX_ROWS = 200, 5000
+"""Of each action, for its model. Fewer could not fit so many features, and more would add little."""
 MAX_ENTRIES = 2e7
+"""The afterstates of every state and action must fit in memory."""
 MAX_ERROR = 0.15
+"""Of what the action changes. A model that errs more would blur the actions that it is to tell apart."""
+MAX_SURPRISE = 0.25
+"""Of the whole move. Below this the dynamics count as nearly deterministic."""
+MAX_REWARD_NOISE = 0.3
+"""Of the rewards' spread. With more, the noise matters more than how sharp the values are."""
 
 OPEN = 1e30
 
@@ -42,8 +48,17 @@ class Dynamics:
         return self(features).reshape(-1, self.weights.shape[2])
 
 
-def precise_dynamics(data: Transitions, rng: np.random.Generator) -> Dynamics | None:
-    """The model, if on unseen rows its typical error is a small share of what the action changes."""
+class DynamicsFit(NamedTuple):
+    """A model, and verdicts on its errors on unseen rows."""
+
+    dynamics: Dynamics
+    precise: bool
+    predictable: bool
+    sure_rewards: bool
+
+
+def fit_dynamics(data: Transitions, rng: np.random.Generator) -> DynamicsFit | None:
+    """None where the log is too small for a model, or too large."""
     known = group_sum(data.action, data.next_state >= 0, data.actions)
     if known.min() < MIN_ROWS or data.features.size * data.actions > MAX_ENTRIES:
         return None
@@ -58,10 +73,19 @@ def precise_dynamics(data: Transitions, rng: np.random.Generator) -> Dynamics | 
         weights.append(np.linalg.solve(phi.T @ phi + RIDGE * np.eye(phi.shape[1]), phi.T @ outcome))
         checks.append(check)
     dynamics, rows = Dynamics(basis, np.stack(weights, axis=1).astype(np.float32)), np.concatenate(checks)
-    after = dynamics(data.features[data.state[rows]])[:, :, :-1]
+    outcomes = dynamics(data.features[data.state[rows]])
+    after, reward = outcomes[:, :, :-1], outcomes[np.arange(len(rows)), data.action[rows], -1]
     miss = after[np.arange(len(rows)), data.action[rows]] - data.features[data.next_state[rows]]
     error, effect = np.median((miss**2).sum(axis=1)), np.median(after.var(axis=1).sum(axis=1))
-    return dynamics if error < MAX_ERROR**2 * effect else None
+    moved = (data.features[data.next_state[rows]] - data.features[data.state[rows]]) ** 2
+    move = np.median(moved[:, : -1 if data.layout.clock else None].sum(axis=1))
+    noise = np.std(paid.min() + reward * np.ptp(paid) - data.reward[rows])
+    return DynamicsFit(
+        dynamics,
+        error < MAX_ERROR**2 * effect,
+        error < MAX_SURPRISE**2 * move,
+        noise <= MAX_REWARD_NOISE * paid.std() + 1e-9 * np.abs(paid).max(),
+    )
 
 
 @dataclass(frozen=True, eq=False)

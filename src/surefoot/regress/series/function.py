@@ -24,11 +24,14 @@ class Context:
     summaries: Floats
     """(summaries, actions): weighted sums of μ(·|s) that follow the features as further columns."""
     channels: Channels
+    cell: Series | None = None
+    """One more column, where all features are discrete: which combination of them the state is."""
 
     def __call__(self, features: Features) -> tuple[Floats, Floats]:
         """The columns, and μ as (actions, states)."""
         usual = self.behaviour(columns := as_columns(features))
-        return np.concatenate([columns, self.summaries @ usual]), usual
+        cell = [self.cell(columns)] if self.cell else []
+        return np.concatenate([columns, self.summaries @ usual, *cell]), usual
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,8 +19,8 @@ SCALES = 4.0 ** np.arange(-6, 2)
 TAIL = np.triu(0.3 ** (np.arange(len(SCALES)) - np.arange(len(SCALES))[:, None]).clip(0))
 TAIL /= TAIL.sum(axis=1, keepdims=True)
 """A slab is a mixture of normals: its own scale, and each larger one with 0.3 times the weight before."""
-DENSITIES = np.linspace(1, 0, 5)
-"""π is the family's size to minus these powers: from one term in it that matters, to all."""
+DENSITIES = np.array([np.linspace(0.6, 0, 5), np.linspace(1, 0.2, 5)])
+"""π is a family's size to minus these powers. Many columns may matter, but few of the searched terms."""
 FLAT = 1e4
 """The prior variance of the intercept, which is term 0."""
 JITTER = 1e-5
@@ -45,7 +45,9 @@ class NormalPosterior:
         """Each term's degrees of freedom, from 0 where the prior decides it to 1 where the rows do."""
         return (1 - self.covariance.diagonal() / self.prior).clip(0, 1)
 
-    def reweighed(self, family: Ints, sizes: Floats, inflation: Floats) -> tuple[Floats, Floats]:
+    def reweighed(
+        self, family: Ints, sizes: Floats, searched: Ints, inflation: Floats
+    ) -> tuple[Floats, Floats]:
         """The next prior variances, and what doubt about them adds to each term's posterior variance.
 
         `sizes` counts each family's candidates, also those left out for their low scores. `inflation` is
@@ -54,13 +56,15 @@ class NormalPosterior:
         own = self.covariance.diagonal()
         variance = 1 / np.maximum(1 / own - 1 / self.prior, 1e-6)
         estimate = self.mean * variance / own
-        kept, doubt = shrinkage(estimate, variance * inflation, family, sizes)
+        kept, doubt = shrinkage(estimate, variance * inflation, family, sizes, searched)
         prior = (variance * kept / np.maximum(1 - kept, 1e-9)).clip(1e-10, FLAT)
         prior[0] = FLAT
         return prior, doubt * estimate**2
 
 
-def shrinkage(estimate: Floats, variance: Floats, family: Ints, sizes: Floats) -> tuple[Floats, Floats]:
+def shrinkage(
+    estimate: Floats, variance: Floats, family: Ints, sizes: Floats, searched: Ints
+) -> tuple[Floats, Floats]:
     """The posterior mean and variance of the share of each estimate that is signal."""
     signal = SCALES / (SCALES + variance[:, None])
     evidence = 0.5 * (signal * (estimate**2 / variance)[:, None] - np.log1p(SCALES / variance[:, None]))
@@ -69,7 +73,7 @@ def shrinkage(estimate: Floats, variance: Floats, family: Ints, sizes: Floats) -
     slab, first, second = ((odds * signal**power) @ TAIL.T for power in range(3))
     member = (family == np.arange(len(sizes))[:, None]).astype(np.float64)
     present = member.sum(axis=1)
-    density = np.maximum(sizes, 1)[:, None, None] ** -DENSITIES[:, None]
+    density = np.maximum(sizes, 1)[:, None, None] ** -DENSITIES[(member @ searched > 0) * 1, :, None]
     pi = density[family]
     likelihood = (1 - pi) * np.exp(-top)[:, None] + pi * slab[:, None] + 1e-300
     typical = np.exp(member @ np.log(variance) / np.maximum(present, 1))

@@ -12,8 +12,9 @@ import numpy as np
 from surefoot.core.arrays import TERMINATED, Floats
 from surefoot.regress.interface import Regression, Targets, Transitions
 from surefoot.regress.series.behaviour import fit_behaviour
+from surefoot.regress.series.cells import cells_of, common_cells
 from surefoot.regress.series.channels import channels_for
-from surefoot.regress.series.function import Caution, Context, Part, SeriesFunction
+from surefoot.regress.series.function import Caution, Context, Part, SeriesFunction, as_columns
 from surefoot.regress.series.rows import SeriesRows
 from surefoot.regress.series.solver import SeriesSolver
 from surefoot.regress.series.terms import Terms
@@ -22,10 +23,10 @@ REBUILDS = 5
 STILL_LEARNING = 6
 SUMMARIES = 2
 OFFSETTING = -0.3
-"""Where the two parts' noises are correlated below this they cancel, as when survival is paid at the end."""
+"""Where the two parts' noises are correlated below this they cancel, as when a sale takes from the stock."""
 IMMATERIAL = 0.05
 """Of the reward's noise. Finer detail in the value of what follows would be lost in the reward's error."""
-CAUTION = 0.25
+CAUTION = 0.6
 """The share of an unusual action's extra standard error that is charged. The prior has shrunk it already."""
 NEARBY_ROWS = 0.5
 """An action must have been taken this often among about √n like cases."""
@@ -50,22 +51,35 @@ class SeriesRegression(Regression):
         usual = self._usual[:, data.state]
         channels, psi, primary = channels_for(data, usual)
         summaries = _summaries(usual, channels.levels)
-        self._context = Context(behaviour, summaries, channels)
-        columns = np.concatenate([columns, summaries @ self._usual], dtype=np.float32)
-        self._rows = SeriesRows(
-            columns, data.layout, data.state, psi.astype(np.float32), primary, len(summaries)
-        )
-        reward = SeriesSolver(self._rows, data.reward, rng)
-        self._reward: SeriesSolver | None = reward
-        self._of_reward = reward.at_states(data.reward)
-        self._gate, self._rest = _before_last_step(data), None
-        self._open = self._gate(columns)[0].round()
-        self._kept = np.flatnonzero(self._open[data.state])
-        if (data.next_state[self._kept] != TERMINATED).any():
-            self._rest = SeriesSolver(self._rows.take(self._kept), None, rng)
-            self.rebuilds = min(REBUILDS, (data.layout.clock or REBUILDS + 1) - 1)
+        layout, derived, cell = data.layout, summaries @ self._usual, None
+        if found := cells_of(data, columns):
+            (cell, cells), place = found, len(columns) + len(derived)
+            derived = np.vstack([derived, common_cells(cell(as_columns(data.features))[0], cells, data)])
+            layout = layout._replace(
+                ranks=(*layout.ranks, (place, cells)), of_many_labels=layout.of_many_labels | {place}
+            )
+        self._context = Context(behaviour, summaries, channels, cell)
+        columns = np.concatenate([columns, derived], dtype=np.float32)
+        self._rows = SeriesRows(columns, layout, data.state, psi.astype(np.float32), primary, len(derived))
         self._width: Caution | None = None
-        self.rebuilt = 0
+        self._rest: SeriesSolver | None = None
+        self.rebuilt, self._gate = 0, _before_last_step(data)
+        self._open = self._gate(columns)[0].round()
+        self._kept, ended = np.flatnonzero(self._open[data.state]), data.next_state == TERMINATED
+        # What an early ending pays goes with the value that it cuts short. Fitted apart, the two could
+        # disagree on where episodes end, and the policy would seem to collect the one and keep the other.
+        self._running = np.flatnonzero(~ended | (self._open[data.state] == 0) | ended.all())
+        self._reward: SeriesSolver | None = SeriesSolver(
+            self._rows.take(self._running), data.reward[self._running], rng
+        )
+        self._of_reward = self._reward.at_states(data.reward[self._running])
+        self._expected = self._at_rows(self._of_reward)
+        self._explained = self._expected.copy()
+        """The part of each row's reward that the first fit answers for."""
+        self._explained[self._running] = data.reward[self._running]
+        if not ended.all():
+            self._rest = SeriesSolver(self._rows.take(self._kept), None, rng)
+            self.rebuilds = min(REBUILDS, (data.layout.clock or REBUILDS + 1) - 1) or 1
 
     @property
     def exhausted(self) -> bool:
@@ -75,16 +89,20 @@ class SeriesRegression(Regression):
     def function(self, targets: Targets) -> SeriesFunction:
         parts = []
         if self._reward:
-            parts.append(Part(self._reward.series(self.data.reward), self._reward.error(), ALWAYS))
+            parts.append(
+                Part(self._reward.series(self.data.reward[self._running]), self._reward.error(), ALWAYS)
+            )
         if self._rest:
             parts.append(Part(self._rest.series(self._rest_of(targets)), self._rest.error(), self._gate))
         return SeriesFunction(self._context, tuple(parts))
 
     def values(self, targets: Targets) -> Floats:
-        g = self._of_reward
+        g, most = self._of_reward, np.inf
         if self._rest:
-            g = self._rest.at_states(self._rest_of(targets)) * self._open + g
-        return np.ascontiguousarray(self._context.channels.q(g, self._usual).T)
+            g = self._rest.at_states(rest := self._rest_of(targets)) * self._open + g
+            # An average never passes its largest target. A fit that did could feed on its own overshoot.
+            most = self._expected.max() + (rest.max() if self._gate is ALWAYS else max(rest.max(), 0))
+        return np.minimum(self._context.channels.q(g, self._usual).T, most, order="C")
 
     def rebuild(self, targets: Targets) -> "SeriesRegression":
         if self._rest is None:
@@ -92,6 +110,7 @@ class SeriesRegression(Regression):
         new = copy.copy(self)
         if self.rebuilt == 0 and self._noises_cancel(targets):
             new._reward, new._of_reward = None, np.zeros((1, 1))
+            new._expected = new._explained = np.zeros(1)
             new._gate, new._open, new._kept = ALWAYS, np.ones(1), np.arange(self.data.rows)
         floor = IMMATERIAL * new._reward.noise if new._reward else 0.0
         new._width, new.rebuilt = None, self.rebuilt + 1
@@ -115,15 +134,15 @@ class SeriesRegression(Regression):
         return [solver for solver in (self._reward, self._rest) if solver]
 
     def _rest_of(self, targets: Targets) -> Floats:
-        return (targets.y - self.data.reward if self._reward else targets.y)[self._kept]
+        return (targets.y - self._explained)[self._kept]
+
+    def _at_rows(self, g: Floats) -> Floats:
+        return np.einsum("kn,kn->n", g[:, self.data.state], self._rows.channels)
 
     def _noises_cancel(self, targets: Targets) -> bool:
         assert self._rest is not None
-        rows, rest = self._rows.take(self._kept), self._rest_of(targets)
-        one, other = (
-            y - np.einsum("kn,kn->n", g[:, rows.state], rows.channels)
-            for y, g in ((self.data.reward[self._kept], self._of_reward), (rest, self._rest.at_states(rest)))
-        )
+        one, rest = (self._explained - self._expected)[self._kept], self._rest_of(targets)
+        other = rest - self._at_rows(self._rest.at_states(rest))[self._kept]
         return bool(one @ other < OFFSETTING * np.linalg.norm(one) * np.linalg.norm(other))
 
 

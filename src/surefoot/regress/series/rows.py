@@ -13,14 +13,14 @@ from surefoot.regress.series.terms import label_codes
 @dataclass(frozen=True, eq=False)
 class SeriesRows:
     columns: Floats
-    """(columns, states): the features, and then `summaries` columns that describe the behaviour policy."""
+    """(columns, states): the features, and then `derived` ones, such as summaries of the behaviour policy."""
     layout: FeatureLayout
     state: Ints
     channels: Floats
     """(channels, rows): ψ."""
     families: tuple[range, ...] = ()
     """The primary channels, which come first and may depend on every column. The rest have to earn it."""
-    summaries: int = 0
+    derived: int = 0
 
     @property
     def count(self) -> int:
@@ -33,12 +33,12 @@ class SeriesRows:
 
     @property
     def features(self) -> int:
-        return len(self.columns) - self.summaries
+        return len(self.columns) - self.derived
 
     @property
     def usable(self) -> list[int]:
-        """The features that terms may read."""
-        return [column for column in range(self.features) if column not in self.layout.of_many_labels]
+        """The columns that terms may read."""
+        return [column for column in range(len(self.columns)) if column not in self.layout.of_many_labels]
 
     def take(self, rows: Ints) -> "SeriesRows":
         return replace(self, state=self.state[rows], channels=self.channels.take(rows, axis=1))

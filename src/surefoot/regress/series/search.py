@@ -21,9 +21,13 @@ from surefoot.regress.series.rows import SeriesRows
 from surefoot.regress.series.terms import DEGREE, with_indices
 
 ROUNDS, LATER_ROUNDS = 6, 2
+"""Of the first search, and of each that carries on from it."""
 SWEEPS = 3
+"""Of expectation propagation after each round. Later rounds go on from them, so they need not converge."""
 MIN_ADDED = 2
+"""A round that adds fewer terms is the last."""
 REVIVED = 1e-4
+"""The least prior variance when the targets change, so that a term that had faded can come back."""
 PARENTS, PROPOSALS, ADDED = 48, 24, 14
 """In each round: the terms that are extended, the products scored exactly, and the most that are added."""
 RAMPS_PER_COLUMN = 3
@@ -62,7 +66,10 @@ class Structure:
     def extend(self, terms: list[Term], family: int, prior: float, searched: bool) -> None:
         self.terms, ones = self.terms + terms, np.ones(len(terms), np.int64)
         self.family, self.prior = np.append(self.family, family * ones), np.append(self.prior, prior * ones)
-        self.inflation, self.searched = np.append(self.inflation, ones), np.append(self.searched, searched * ones)
+        self.inflation, self.searched = (
+            np.append(self.inflation, ones),
+            np.append(self.searched, searched * ones),
+        )
 
     def keep(self, kept: Ints) -> None:
         self.terms = [self.terms[place] for place in kept]
@@ -78,7 +85,7 @@ class Structure:
             left = max(square - float(posterior.mean @ (2 * moments - gram @ posterior.mean)), 0)
             # One imagined row that nothing explains keeps a tiny log from seeming free of noise.
             found = (left + min(1, 100 / max(rows, 1))) / (max(rows - posterior.freedom.sum(), 0) + 1)
-            prior = posterior.reweighed(self.family, self.sizes, self.inflation)[0]
+            prior = posterior.reweighed(self.family, self.sizes, self.searched, self.inflation)[0]
             # Alike terms all react to the same evidence at once, so each moves only part of the way.
             self.prior, self.noise = self.prior**0.35 * prior**0.65, max(found, floor, MIN_NOISE)
         return NormalPosterior.of(gram, moments, self.prior, self.noise)
@@ -87,7 +94,7 @@ class Structure:
 class Search:
     def __init__(self, rows: SeriesRows) -> None:
         self._rows = rows = rows.gathered()
-        self._grid = Grid(rows.columns, [*rows.usable, *range(rows.features, len(rows.columns))])
+        self._grid = Grid(rows.columns, rows.usable)
         none, index = np.empty(0, np.int64), np.empty((0, len(rows.columns)))
         self.found = Structure(self._grid, index, [], none, np.empty(0), np.empty(0), np.empty(0), none)
         self._families: dict[Hashable, int] = {}
@@ -106,7 +113,7 @@ class Search:
         return replace(self.found)
 
     def run(self, y: Floats, floor: float) -> Structure:
-        """For `y` of unit variance, with noise of at least `floor`. A second run carries on from the first."""
+        """For `y` of unit variance, with noise of at least `floor`. A later run carries on."""
         self._y, self._floor, rounds = y, floor, LATER_ROUNDS if self.found.terms else ROUNDS
         if self.found.terms:
             self.found.prior = np.maximum(self.found.prior, REVIVED)
@@ -122,7 +129,7 @@ class Search:
             if added := self._extend(pairs=done in (0, 2)):
                 self._refit(SWEEPS)
             self.found.added += added
-            if not (done == 0 and self._weigh_rows()) and added < MIN_ADDED + (done == 0) * (1 - MIN_ADDED):
+            if not (done == 0 and self._weigh_rows()) and added < (MIN_ADDED if done else 1):
                 break
         self.found.exhausted = added < ADDED // 2
         return replace(self.found)
@@ -266,7 +273,10 @@ class Search:
         if not (terms := self._proposals(pairs)):
             return 0
         new = self.design.columns_of(terms)
-        across, own = (self.design.x @ new.T).astype(np.float64) / found.noise, (new @ new.T).astype(np.float64) / found.noise
+        across, own = (
+            (self.design.x @ new.T).astype(np.float64) / found.noise,
+            (new @ new.T).astype(np.float64) / found.noise,
+        )
         spread = own - across.T @ posterior.covariance @ across
         gain, inflation = (new @ self._residual).astype(np.float64) / found.noise, self._inflation(new)
         bars = np.array([self._bar(len(product), channel) for product, channel in terms])
@@ -282,7 +292,10 @@ class Search:
             step = spread[best] / scale[best]
             gain, spread = gain - gain[best] * step, spread - np.outer(spread[best], step)
         if chosen:
-            kept, places = np.flatnonzero((posterior.freedom > FADED) | (found.searched == 0)), list(chosen)
+            kept, places = (
+                np.flatnonzero((posterior.freedom > FADED) | (found.searched == 0)),
+                np.array([*chosen]),
+            )
             found.keep(kept)
             self.design.keep(kept)
             self.design.append(new[places], across[np.ix_(kept, places)] * found.noise)

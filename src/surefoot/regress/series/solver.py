@@ -135,7 +135,7 @@ class SeriesSolver:
             self._posterior = found.settle(gram, self._moments(rest), square, free, floor, 3)
             for effects, part in zip(self._effects, parts):
                 effects.tune(rest - self._at_rows(self._posterior.mean) + part, found.noise)
-        doubt = self._posterior.reweighed(found.family, found.sizes, found.inflation)[1]
+        doubt = self._posterior.reweighed(found.family, found.sizes, found.searched, found.inflation)[1]
         faded = (self._posterior.freedom < FADED) & (np.arange(len(gram)) > 0)
         lost = (self._posterior.covariance.diagonal() + doubt) * faded
         self._unseen = group_sum(self._channel, lost, len(self._unseen))

@@ -1,0 +1,57 @@
+"""Where every column is discrete, each combination is a label too, with an effect of its own.
+
+States then share what their columns explain, and still use their own counts. So a series comes close to
+a table where states differ at random, and far surpasses it where they do not.
+"""
+
+import numpy as np
+
+from surefoot.core.arrays import Floats, distinct
+from surefoot.regress.interface import Transitions, at_most
+from surefoot.regress.series.terms import Series, Terms
+
+MAX_VALUES = 32
+MAX_ENTRIES = 1_000_000
+"""Cells times actions squared, which is what their effects cost to solve."""
+MIN_ROWS = 3
+"""A cell with fewer has no effect of its own, so the policy's file tells nothing of a lone person."""
+
+
+def cells_of(data: Transitions, columns: Floats) -> tuple[Series, int] | None:
+    """A series whose value is a state's cell divided by the number of cells, and that number.
+
+    A cell is a number with one digit for each column, and a digit counts the steep ramps that are passed.
+    """
+    layout, cells = data.layout, 1
+    features = [c for c in range(len(columns) - bool(layout.clock)) if c not in layout.of_many_labels]
+    digits = [group for group in layout.flag_groups if group[0] in features]
+    digits += [(c,) for c in features if not any(c in group for group in digits)]
+    ramps: list[tuple[int, float, float]] = []
+    for digit in digits:
+        cuts = []
+        for c in digit:
+            if len(distinct(at_most(columns[c], 1000))) > MAX_VALUES:
+                return None
+            values = distinct(columns[c]).astype(np.float64)
+            cuts += [(c, cut) for cut in (values[1:] + values[:-1]) / 2]
+        # Of a group of flags at most one is up, so each must count for its place.
+        ramps += [
+            (c, cut, cells * (place if len(digit) > 1 else 1)) for place, (c, cut) in enumerate(cuts, 1)
+        ]
+        cells *= len(cuts) + 1
+        if cells * data.actions**2 > MAX_ENTRIES:
+            return None
+    if len(ramps) < 2:
+        return None
+    column, cut, weight = np.array(ramps).T
+    # Features are single precision, so none falls inside a ramp this narrow but by a fluke.
+    low, width = cut + 2.0**-31, 2.0**-32
+    shape = np.column_stack([low, low + width, np.full(len(low), 1 / width), -low / width])
+    terms = Terms(column.astype(np.int64)[:, None], shape[:, None])
+    return Series(np.empty((0, len(columns))), terms, weight[None] / cells), cells
+
+
+def common_cells(ranks: Floats, cells: int, data: Transitions) -> Floats:
+    """`ranks` of the states, with the rare cells as unknown."""
+    code = np.rint(ranks * cells).astype(np.int64)
+    return np.where(np.bincount(code[data.state], minlength=cells)[code] >= MIN_ROWS, ranks, 1.0)
