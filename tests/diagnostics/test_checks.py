@@ -32,6 +32,31 @@ def test_a_failed_check_withdraws_the_claims(make):
     assert claims["why_no_guarantee"] and claims["warnings"]
 
 
+def test_a_discrete_state_that_lacks_the_last_action_is_told_so():
+    random = np.random.default_rng(0)
+    action, step = random.integers(2, size=3000), np.arange(3000) % 5
+    table = {"episode": np.arange(3000) // 5, "state": random.integers(3, size=3000), "action": action}
+    table["reward"] = 1 * (random.random(3000) < 0.3 + 0.4 * np.roll(action, 1) * (step > 0))
+    found = [surefoot.inspect(surefoot.read(table, history=n)).to_dict()["checks"]["markov"] for n in (0, 1)]
+    assert (found[0]["breaks"], found[0]["columns"], found[0]["history"]) == ("model", ["action[-1]"], 1)
+    assert found[1]["status"] == "passed"
+    table["action"] = np.where(random.random(3000) < 0.3, action, np.repeat(action[::5], 5))
+    table["reward"] = 1 * (random.random(3000) < 0.3 + 0.4 * np.roll(table["action"], 1) * (step > 0))
+    assert surefoot.inspect(surefoot.read(table)).to_dict()["checks"]["markov"]["breaks"] == "ignorability"
+
+
+def test_a_group_that_fares_well_is_no_drift():
+    random = np.random.default_rng(0)
+    school = np.arange(4000) // 100
+    table = {"episode": np.arange(4000), "school": school, "state": random.integers(3, size=4000)}
+    table |= {
+        "action": random.integers(2, size=4000),
+        "reward": random.normal(random.normal(size=40)[school]),
+    }
+    found = [surefoot.inspect(surefoot.read(table, group=group)).to_dict() for group in ("school", None)]
+    assert [report["checks"]["drift"]["status"] for report in found] == ["passed", "failed"]
+
+
 def test_propensities_keep_a_claim_that_needs_no_markov_state():
     world = envs.random_rewards(0, ending=0.5)
     table = world.draw(world.uniform, 20_000, 0)

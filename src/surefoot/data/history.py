@@ -26,5 +26,5 @@ def add_history(rows: States, depth: Ints, history: int) -> States:
 def remembered(columns: tuple[Column, ...], history: int) -> tuple[Column, ...]:
     """The table's own state, action and reward columns, from which `add_history` made these."""
     width = (len(columns) + 2) // (history + 1)
-    last = columns[width - 2 : 2 * width - 2]
-    return tuple(Column(column.name.removesuffix("[-1]"), column.labels) for column in last)
+    outcomes = columns[2 * width - 4 : 2 * width - 2]
+    return (*columns[: width - 2], *(Column(c.name.removesuffix("[-1]"), c.labels) for c in outcomes))

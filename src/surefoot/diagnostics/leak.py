@@ -63,9 +63,13 @@ def _explained(groups: Ints, outcome: Floats) -> float:
 def _innocent(fits: StateRegressions, values: Floats, outcome: Floats, measured: bool) -> bool:
     """Whether the column is just a strong cause: others add to it, or the row before had settled it."""
     log, every, target = fits.log, fits.depth >= 0, standardised(outcome)[None]
-    alone = Dictionary.of_numbers(values) if measured else Dictionary.of_labels(label_codes(values))
+    alone = Dictionary.of_labels(label_codes(values))
+    if measured:
+        # The column on the outcome's own scale, whether they rise together or not.
+        ordered, rank = np.sort(target[0]), np.argsort(np.argsort(values))
+        alone = sum(map(Dictionary.of_numbers, (values, ordered[rank], ordered[::-1][rank])), Dictionary())
     rest = _unexplained(alone, every, target)
-    if rest > 1e-3 and _unexplained(fits.state_and_action, every, target) < (1 - ACCOUNTED) * rest:
+    if rest > 1e-3 and _unexplained(fits.state_and_action + alone, every, target) < (1 - ACCOUNTED) * rest:
         return True
     goes_on = np.roll(fits.depth, -1) > 0
     if outcome is not log.reward or goes_on.sum() < FEW_ROWS:

@@ -10,7 +10,7 @@ from surefoot.data.history import lagged, remembered
 from surefoot.data.log import Log
 from surefoot.diagnostics.covariance import Candidate
 from surefoot.diagnostics.independence import ConditionalIndependenceTest, combine, depth_of, quantile_bins
-from surefoot.diagnostics.regressions import StateRegressions, innovation
+from surefoot.diagnostics.regressions import StateRegressions, innovation, tamed
 from surefoot.diagnostics.result import Breaks, Cause, Check
 from surefoot.diagnostics.subject import Subject
 from surefoot.diagnostics.time_structure import step_contexts
@@ -109,12 +109,16 @@ def _test(subject: Subject) -> Lack | None:
 
 
 def _sways_actions(subject: Subject, names: tuple[str, ...]) -> bool:
-    """A regression tests only the parts of the past that are named, and a lasting habit."""
+    """The parts of the past that are named as lacking, and a lasting habit, are the first suspects."""
     if subject.exact is None:
         fits = subject.regressions
-        past = [c._replace(margin=MARGIN / 3) for c in _past(fits) if c.name in (*names, HABIT)]
-        found = fits.predicts_actions(past, replace(fits.along, follows=None))
-        return any(finding.p_value < LAX_LEVEL for finding in found)
+        past = [candidate._replace(margin=MARGIN / 3) for candidate in _past(fits)]
+        sampling, named = replace(fits.along, follows=None), [c for c in past if c.name in (*names, HABIT)]
+        return any(
+            finding.p_value < level
+            for some, level in ((named, LAX_LEVEL), (past, LEVEL))
+            for finding in fits.predicts_actions(some, sampling)
+        )
     log = subject.log
     arm = 0 * log.state if log.arm is None else log.arm[log.episode]
     state = combine(log.state, subject.timing.phase(log.step), arm)
@@ -156,12 +160,14 @@ def _past(fits: StateRegressions) -> list[Candidate]:
             columns.append((name, standardised(np.where(blank, np.median(own[~blank]), own))))
     taken = [standardised(choice) for choice in fits.choices]
     others = [*((log.roles.action, choice) for choice in taken), (log.roles.reward, standardised(log.reward))]
-    found = []
-    for lag in range(log.roles.history + 1, min(log.roles.history + LAGS, depth.max()) + 1):
+    found, first = [], log.roles.history + 1
+    for lag in range(first, min(first + LAGS, depth.max() + 1)):
         for name, values in columns:
-            # The state already holds the nearer value, so only the change from that is news.
-            nearer = np.roll(values, lag - 1 if lag == log.roles.history + 1 else lag - 2)
-            found.append(Candidate(f"{name}[-{lag}]", innovation(lagged(values, depth, lag), nearer), MARGIN))
+            # The state already holds a nearer value, so only the change from that is news.
+            change = tamed(innovation(lagged(values, depth, lag), np.roll(values, first - 1)))
+            # Where the middle is best, what counts is whether the column was moving toward it.
+            shapes = (change, change * values.clip(-2, 2)) if lag == first else (change,)
+            found += [Candidate(f"{name}[-{lag}]", shape, MARGIN) for shape in shapes]
         found += [Candidate(f"{name}[-{lag}]", lagged(values, depth, lag), MARGIN) for name, values in others]
     # A hidden trait shows as lasting luck, perhaps with some actions only.
     for outcome in fits.outcomes.values():

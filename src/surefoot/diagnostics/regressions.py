@@ -165,4 +165,14 @@ def innovation(values: Floats, current: Floats) -> Floats:
     """`values` less their regression on `current`, so that a slow column is measured by its changes."""
     known = ~np.isnan(values)
     centred = current[known] - current[known].mean()
-    return values - current * (centred @ values[known] / (centred @ centred or 1))
+    # A few jumps, such as resets, drag the regression's slope from 1. The usual change then tells more.
+    options = values - current * (centred @ values[known] / (centred @ centred or 1)), values - current
+    return min(options, key=lambda left: float(np.ptp(np.quantile(left[known], [0.1, 0.9]))))
+
+
+def tamed(values: Floats) -> Floats:
+    """Standardised where known, so that a few jumps do not drown the usual changes."""
+    known, found = ~np.isnan(values), values.copy()
+    if values[known].std() > 1e-4:
+        found[known] = standardised(values[known])
+    return found

@@ -13,6 +13,7 @@ from surefoot.core.validation import SurefootError
 from surefoot.data.labels import form_of
 from surefoot.data.schema import UNKNOWN_LABEL, Column, Roles, States
 from surefoot.ingest import shuffle
+from surefoot.ingest.history import lacks_history, rebuild_history
 from surefoot.ingest.parsing.cells import Cells
 from surefoot.ingest.parsing.coding import as_integers, code, coded_states, distinct_states, use_of
 from surefoot.ingest.sources.duckdb import DatabaseTable
@@ -73,6 +74,8 @@ def open_rows(source: Source, columns: tuple[Column, ...], options: FormatOption
 
 
 def rows_of(table: SourceTable, columns: tuple[Column, ...], roles: Roles, steps: bool) -> InferenceRows:
+    if lacks_history(table, columns, roles):
+        return _with_history(table, columns, roles, steps)
     parts = table.fetch([(column.name, use_of(column)) for column in columns]) if columns else []
     rows = len(parts[0]) if parts else _rows_in(table)
     step = steps_of(table, roles) if steps else None
@@ -83,6 +86,16 @@ def rows_of(table: SourceTable, columns: tuple[Column, ...], roles: Roles, steps
     if rows < MANY_ROWS or not parts or (merged := _merged(parts, columns)) is None:
         return InferenceRows(coded_states(parts, columns, rows), np.arange(rows), step, strangers)
     return InferenceRows(*merged, step, strangers)
+
+
+def _with_history(
+    table: SourceTable, columns: tuple[Column, ...], roles: Roles, steps: bool
+) -> InferenceRows:
+    states, own, warning = rebuild_history(table, columns, roles, _rows_in(table))
+    strangers = [found for both in own if both[1].labels is not None for found in _strangers(*both)]
+    strangers += [Strangers("", [], warning)] if warning else []
+    step = steps_of(table, roles) if steps else None
+    return InferenceRows(states, np.arange(len(states)), step, tuple(strangers))
 
 
 def _rows_in(table: SourceTable) -> int:
@@ -143,7 +156,9 @@ def batches_of(
 ) -> Batches:
     """Slices are made smaller to leave room for `more` columns of results."""
     slices: list[Slice] = []
-    if columns and isinstance(table, DatabaseTable) and not (store.local and _is_small(table)):
+    # A row's past may be anywhere in the table, so that is then read whole.
+    sliced = columns and not lacks_history(table, columns, roles)
+    if sliced and isinstance(table, DatabaseTable) and not (store.local and _is_small(table)):
         timing = [name for name in (STEP, roles.episode, roles.time) if steps and name and table.has(name)]
         wanted = [*(column.name for column in columns), *timing]
         slices = slices_of(table, wanted + wanted[:1] * more, store)

@@ -184,7 +184,9 @@ class _Audit:
         """1/p has the number of actions on offer as its mean. That is all, unless the state bars some."""
         log, k = self.log, len(self.log.actions)
         # A learner or a plan may rule actions out unseen, and the mean may lie in rows too rare to be seen.
-        bounded = (p == 1).all() or (k > 2 and RARE / k <= p.min() and p.max() <= 1 - 2 * RARE)
+        bounded = (p == 1).all() or (
+            k > 2 and RARE / k <= p.min() and np.quantile(p, 1 - RARE) <= 1 - 2 * RARE
+        )
         if log.adaptive or log.arm is not None or not bounded or log.rows < ROWS_PER_ACTION * k:
             return
         x = SHORTFALL * k - 1 / p

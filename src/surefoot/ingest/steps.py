@@ -21,13 +21,13 @@ def steps_of(table: SourceTable, roles: Roles) -> Ints:
     """From 0."""
     if wanted := history_columns(table, roles):
         return steps_within_episodes(table.fetch(wanted), roles, table)
-    if counter := _counter(table, roles):
+    if counter := step_counter(table, roles):
         return steps_in(table.fetch([(counter[0], Use.NUMBER)])[0], counter[1])
     raise _no_step(table, roles, f"Its columns are: {listing(table.headers)}")
 
 
 def tells_steps(table: SourceTable, roles: Roles) -> bool:
-    return bool(history_columns(table, roles) or _counter(table, roles))
+    return bool(history_columns(table, roles) or step_counter(table, roles))
 
 
 def steps_in(cells: Cells, first: int = 0) -> Ints:
@@ -70,7 +70,7 @@ def steps_within_episodes(history: Sequence[Cells], roles: Roles, table: SourceT
     return steps
 
 
-def _counter(table: SourceTable, roles: Roles) -> tuple[str, int] | None:
+def step_counter(table: SourceTable, roles: Roles) -> tuple[str, int] | None:
     """A column that counts steps, and what it counts from."""
     if table.has(STEP) and not step_is_time(roles):
         return STEP, 0
