@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from surefoot.api.evaluate import evaluate as evaluate
     from surefoot.api.evaluate import rank as rank
     from surefoot.api.explore import explore as explore
+    from surefoot.api.export import export as export
     from surefoot.api.fit import compare as compare
     from surefoot.api.fit import fit as fit
     from surefoot.api.improve import improve as improve
@@ -32,6 +33,7 @@ _HOMES = {
     "evaluate": "surefoot.api.evaluate",
     "rank": "surefoot.api.evaluate",
     "explore": "surefoot.api.explore",
+    "export": "surefoot.api.export",
     "fit": "surefoot.api.fit",
     "improve": "surefoot.api.improve",
     "inspect": "surefoot.api.inspect",

@@ -4,7 +4,9 @@ import sys
 import warnings
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from cyclopts import Parameter
 
 import surefoot
 from surefoot.cli.arguments import Given, Output, takes
@@ -78,6 +80,20 @@ def _verdict_of(record: dict[str, Any]) -> list[str]:
         }:
             said += f" Its gain over the logged practice was {gain:+.3g}, from {low:+.3g} to {high:+.3g}."
     return [said + " It has not been shown to be better." * (verdict == "unproven")]
+
+
+def export(policy: Path, /, *, output: Annotated[Path, Parameter(name=["--output", "-o"])]) -> None:
+    """Write a policy as ONNX or SQL, to run without Surefoot.
+
+    Parameters
+    ----------
+    policy
+        A file that fit saved.
+    output
+        A name that ends in .onnx or .sql.
+    """
+    surefoot.export(policy, output)
+    print(f"Saved the policy as {output}.")
 
 
 def rules(policy: Path, /, *, sql: bool = False) -> None:

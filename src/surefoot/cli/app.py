@@ -2,7 +2,7 @@
 
 from cyclopts import App, CycloptsError, CycloptsPanel, Parameter, UnusedCliTokensError
 
-from surefoot.cli.advising import act, rules
+from surefoot.cli.advising import act, export, rules
 from surefoot.cli.experiments import collect, explore, improve
 from surefoot.cli.offline import compare, demo, evaluate, fit, inspect
 from surefoot.cli.settings_file import apply_settings
@@ -23,6 +23,6 @@ app = App(
     error_formatter=_explain,
 )
 for place, command in enumerate(
-    [demo, fit, act, evaluate, compare, inspect, rules, collect, improve, explore]
+    [demo, fit, act, evaluate, compare, inspect, rules, export, collect, improve, explore]
 ):
     app.command(command, sort_key=place, usage=USAGE.get(command.__name__))  # type: ignore[call-overload]

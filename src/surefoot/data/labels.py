@@ -57,6 +57,12 @@ def normalise(text: str) -> str:
     return text[:-2] if text.endswith(".0") and _WHOLE_WITH_POINT.fullmatch(text) else text
 
 
+def written_forms(label: str) -> list[str]:
+    """The texts, unpadded, that `normalise` turns into `label`."""
+    forms = label, unicodedata.normalize("NFD", label), f"'{label}", f"{label}.0"
+    return [form for form in dict.fromkeys(forms) if form == label or normalise(form) == label]
+
+
 def lower(text: str) -> str:
     """Letter for letter, whatever stands beside it, as SQL can do too."""
     return text.lower().replace("ς", "σ")

@@ -142,4 +142,5 @@ def _roundest(low: float, high: float) -> float:
         return 0.0
     middle = low / 2 + high / 2
     rounded = (float(f"{middle:.{digits}e}") for digits in range(17))
-    return next((value for value in rounded if low <= value < high), low)
+    roundest = next((value for value in rounded if low <= value < high), low)
+    return low if low == np.floor(roundest) else roundest  # a count is at most 1, not 1.5

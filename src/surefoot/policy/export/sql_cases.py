@@ -8,7 +8,7 @@ import numpy as np
 from surefoot.core.arrays import Floats, Ints
 from surefoot.data.conditions import Conjunction
 from surefoot.data.schema import Column
-from surefoot.policy.export.sql_cells import holds, is_among, joined, literal, number_of
+from surefoot.policy.export.sql_cells import double, holds, is_among, joined, literal, number_of
 from surefoot.policy.metadata import PolicyMetadata
 from surefoot.policy.tabular import NO_RULE, TabularPolicy
 from surefoot.policy.tree_nodes import Leaf, Node, Path
@@ -43,6 +43,8 @@ def table_sql(policy: TabularPolicy) -> str:
     """One column after another is asked about, and values that lead to the same advice are asked at once."""
     metadata, values = policy.metadata, policy.states.values
     usual = first_allowed(policy.usual_ranking, metadata)
+    # Where a column is asked about over and over, its cell is read once, in a subquery.
+    once = len(metadata.columns) > 1 or (bool(metadata.columns) and policy.n_stages > 1)
 
     def cases(states: Ints, action: Ints, place: int) -> Cases | str:
         if place == len(metadata.columns):
@@ -52,28 +54,30 @@ def table_sql(policy: TabularPolicy) -> str:
         codes, firsts = np.unique(values[order, place], return_index=True)
         for code, own in zip(codes.tolist(), np.split(order, firsts[1:])):
             alike[cases(own, action, place + 1)].append(code)
-        return (
-            *((_is_one_of(policy, place, np.array(own)), then) for then, own in alike.items()),
-            ("", "NULL"),
-        )
+        test = _is_coded_as if once else _is_one_of
+        return (*((test(policy, place, np.array(own)), then) for then, own in alike.items()), ("", "NULL"))
 
     def stage(action: Ints) -> Cases | str:
         # Where nothing is forbidden, a rule that agrees with the usual action need not be listed.
-        listed = np.flatnonzero(
-            (action != NO_RULE) & ((action != policy.usual_ranking[0]) | isinstance(usual, tuple))
+        differs = (action != policy.usual_ranking[0]) | isinstance(usual, tuple)
+        return (
+            cases(listed, action, 0)
+            if len(listed := np.flatnonzero((action != NO_RULE) & differs))
+            else "NULL"
         )
-        return cases(listed, action, 0) if len(listed) else "NULL"
 
-    *early, last = map(stage, policy.policy_table.index)
-    found = by_step(early, last, metadata)
-    return written(usual) if found == "NULL" else f"coalesce({written(found)}, {written(usual)})"
-
-
-def by_step(early: Sequence[Cases | str], last: Cases | str, metadata: PolicyMetadata) -> Cases | str:
-    name, first = metadata.step_column
+    (*early, last), (name, first) = map(stage, policy.policy_table.index), metadata.step_column
     step = number_of(Column(name))
-    tests = [(f"{step} = {first + number}", then) for number, then in enumerate(early) if then != last]
-    return (*tests, ("", last)) if tests else last
+    by_step = [
+        (f"{'_step' if once else step} = {first + at}", own) for at, own in enumerate(early) if own != last
+    ]
+    if (found := written((*by_step, ("", last)) if by_step else last)) == "NULL":
+        return written(usual)
+    if once:
+        cells = [f"{_code(policy, place)} AS _v{place}" for place in range(len(metadata.columns))]
+        listed = f",\n{INDENT}".join(cells + [f"{step} AS _step"] * bool(by_step))
+        found = f"(SELECT {found} FROM (SELECT\n{INDENT}{listed}) AS coded)"
+    return f"coalesce({found}, {written(usual)})"
 
 
 def first_allowed(ranking: Sequence[int], metadata: PolicyMetadata) -> Cases | str:
@@ -103,6 +107,27 @@ def written(cases: Cases | str, indent: str = "") -> str:
     inner = indent + INDENT
     lines = [f"{inner}WHEN {test} THEN {written(then, inner)}" for test, then in tests]
     return "\n".join(["CASE", *lines, *[f"{inner}ELSE {otherwise}"] * (otherwise != "NULL"), f"{indent}END"])
+
+
+def _code(policy: TabularPolicy, place: int) -> str:
+    """A whole number itself, or else the place among the column's known values; NULL for a blank."""
+    column, (known, _, _) = policy.metadata.columns[place], policy.spans[place]
+    if _is_whole(policy, place):
+        return number_of(column)
+    tests = [(_is_one_of(policy, place, np.array([code])), str(at)) for at, code in enumerate(known)]
+    return written(((is_among(column, [], True), "NULL"), *tests, ("", "-1")), INDENT)
+
+
+def _is_coded_as(policy: TabularPolicy, place: int, codes: Floats) -> str:
+    known = codes[~np.isnan(codes)]
+    listed = known if _is_whole(policy, place) else np.searchsorted(policy.spans[place][0], known)
+    tests = [f"_v{place} IN ({', '.join(double(float(code)) for code in listed)})"] * bool(len(known))
+    return " OR ".join(tests + [f"_v{place} IS NULL"] * (len(known) < len(codes)))
+
+
+def _is_whole(policy: TabularPolicy, place: int) -> bool:
+    _, low, high = policy.spans[place]
+    return policy.metadata.columns[place].labels is None and bool((low == high).all())
 
 
 def _is_one_of(policy: TabularPolicy, place: int, codes: Floats) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from surefoot.core.validation import SurefootError
 from surefoot.data.conditions import BLANK, Condition
-from surefoot.data.labels import BLANK_SPELLINGS, DECIMAL, FORMULA_SIGNS, PADDING, normalise
+from surefoot.data.labels import BLANK_SPELLINGS, DECIMAL, FORMULA_SIGNS, PADDING, written_forms
 from surefoot.data.schema import Column, Label
 
 NO_NUMBER = [spelling for spelling in BLANK_SPELLINGS if spelling[:1] not in ("#", "\\", "<")]
@@ -52,7 +52,7 @@ def holds(condition: Condition, column: Column) -> str:
 def is_among(column: Column, spans: list[tuple[float, float]], blank: bool) -> str:
     """Whether the cell's code is in one of the `spans`, or is a `blank`."""
     if column.labels is not None:
-        return _has_label(column, {int(low) for low, _ in spans}, blank)
+        return has_label(column, {int(low) for low, _ in spans}, blank, text_of(column))
     number = number_of(column)
     if not spans:
         return f"({number} IS NULL)" if blank else "FALSE"
@@ -69,8 +69,12 @@ def joined(word: str, tests: list[str]) -> str:
     return f"({joined(word, tests[: len(tests) // 2])}) {word} ({joined(word, tests[len(tests) // 2 :])})"
 
 
-def _has_label(column: Column, places: set[int], blank: bool) -> str:
-    text = f"trim(coalesce(CAST({name_of(column)} AS VARCHAR), ''), {literal(PADDING)})"
+def text_of(column: Column) -> str:
+    return f"trim(coalesce(CAST({name_of(column)} AS VARCHAR), ''), {literal(PADDING)})"
+
+
+def has_label(column: Column, places: set[int], blank: bool, text: str) -> str:
+    """Whether the unpadded `text` of a cell is the label at one of `places`, or is a `blank`."""
     wanted = [spelling for spelling, place in column.spellings.items() if place in places]
     wanted += [spelling for spelling in BLANK_SPELLINGS if blank and np.isnan(column.place_of(spelling))]
     numbers = [spelling for spelling in wanted if DECIMAL.fullmatch(spelling)]
@@ -91,12 +95,6 @@ def _has_label(column: Column, places: set[int], blank: bool) -> str:
         if apart:
             found = f"({found}) {word} {_among(text, [form for own in apart for form in written_forms(own)])}"
     return f"({found})"
-
-
-def written_forms(label: str) -> list[str]:
-    """The texts, unpadded, that `normalise` turns into `label`."""
-    forms = label, unicodedata.normalize("NFD", label), f"'{label}", f"{label}.0"
-    return [form for form in dict.fromkeys(forms) if form == label or normalise(form) == label]
 
 
 def _cased(spelling: str, column: Column) -> list[str]:
