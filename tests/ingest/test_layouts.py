@@ -126,10 +126,10 @@ def test_roles_read_a_second_table_the_same_way(file, contents):
     assert contents(read(path, **asdict(log.roles))) == contents(log)
 
 
-def test_an_unused_flag_is_pointed_out_and_propensity_is_never_assumed(file):
+def test_an_unused_flag_is_taken_up_and_propensity_is_never_assumed(file):
     log = read(file(f"{HEAD},done,propensity / 1,0,x,A,1,0,0.5"))
     assert log.propensity is None
-    assert "pass --terminal done" in log.warnings[0]
+    assert log.roles.terminal == "done" and not log.ended.any() and "--ignore done" in log.assumptions[0]
 
 
 @settings(derandomize=True, deadline=None, max_examples=150)

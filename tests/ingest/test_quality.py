@@ -4,33 +4,17 @@ import pytest
 from surefoot import SurefootError, act, fit, read
 
 RANDOM = np.random.default_rng(0)
-LONE = {
-    "state": RANDOM.integers(0, 8, 300),
-    "action": RANDOM.integers(0, 3, 300),
-    "reward": RANDOM.random(300),
-}
 
 
-@pytest.mark.parametrize(
-    ("table", "options", "warning"),
-    [
-        (LONE, {"one_step": True}, None),
-        (
-            {name: np.tile(column, 3) for name, column in LONE.items()},
-            {"one_step": True},
-            "multiple of 3 times",
-        ),
-        (LONE | {"episode": np.arange(300) // 3}, {}, None),
-        (
-            LONE | {"episode": np.arange(300) // 3, "reward": np.arange(300) // 3 % 2},
-            {},
-            "on the last row alone",
-        ),
-    ],
-)
-def test_a_likely_slip_is_warned_of(table, options, warning):
-    found = read(table, **options).warnings
-    assert [warning in text for text in found] == [True] if warning else found == ()
+def test_many_numbers_that_a_word_spoils_withdraw_the_claim():
+    table = {
+        "state": [*RANDOM.integers(50, size=99), "?"],
+        "action": [0, 1] * 50,
+        "reward": RANDOM.random(100),
+    }
+    [note] = read(table, one_step=True).notes
+    assert note.withdraws_claim and note.quotes_data
+    assert read(table, one_step=True, categorical="state").notes == ()
 
 
 def test_a_calendar_of_numbers_is_asked_about_like_one_of_dates():

@@ -4,7 +4,7 @@ from typing import Any
 
 from surefoot.data.schema import Roles
 
-ROLES = "episode group time state action reward cost terminal truncated propensity next_state gathered"
+ROLES = "episode group date time state action reward cost terminal truncated propensity next_state gathered"
 
 
 def columns_by_role(roles: Roles) -> dict[str, Any]:

@@ -40,7 +40,9 @@ COLUMNS = group(
     "Columns",
     Option("episode", str, "Says whose rows belong together. A role left out takes the column of its name."),
     Option("time", str, "Numbers or dates that order an episode's rows."),
-    Option("state", str, "What was known when the action was chosen, with commas between.", several=True),
+    Option(
+        "state", str, 'What was known before the action, with commas between; or "*", or none.', several=True
+    ),
     Option("action", str, "What was done."),
     Option("reward", str, "What followed; more is better."),
     Option("terminal", str, "Flags the row that ends an episode. An episode with no flag was cut off."),
@@ -53,6 +55,16 @@ COLUMNS = group(
     Option("categorical", str, "State columns, or the action, whose numbers are labels.", several=True),
     Option("levels", str, "The amounts that may be advised, such as 0,5,10.", several=True),
     Option("history", int, "How many earlier states, actions and rewards join the state."),
+    Option("date", str, "When each episode began, where --time does not say."),
+    Option(
+        "ignore", str, 'Columns that take no role unasked, and are left out of --state "*".', several=True
+    ),
+    Option(
+        "reward_is",
+        Literal["per-row", "running-total", "remaining-total", "outcome"],
+        "What the reward column holds. Left out, a total is refused.",
+    ),
+    Option("accept", str, "What looks like a slip and is none: copies, long-episodes.", several=True),
     Option("one_step", bool, "Each row stands alone."),
     Option("one_trajectory", bool, "All rows are one long run."),
     Option("reward_on_next_row", bool, "Each reward is written on the row after its action."),

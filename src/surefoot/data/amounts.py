@@ -49,6 +49,8 @@ def choose_levels(amounts: Floats) -> tuple[float, ...]:
     grid = _even_grid(low, high, finest)
     if len(grid) < 2 or np.bincount(nearest_level(grid, spread)).max() > CROWDED * len(spread):
         grid = _rounded_quantiles(spread, finest)
+    if len(common) and len(grid) > 1:  # 1.99 takes the place of 2
+        grid = grid[np.abs(grid[:, None] - common).min(axis=1) > np.gradient(grid) / 3]
     levels = distinct(np.append(grid, common))
     return tuple(levels[distinct(nearest_level(levels, values))].tolist())
 

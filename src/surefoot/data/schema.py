@@ -50,6 +50,14 @@ class Roles:
     levels: tuple[float, ...] | None = None
     """What amounts are rounded to, if they are."""
     missing_reward: str = "error"
+    date: str | None = None
+    """When each episode began, where `time` does not say."""
+    reward_is: str | None = None
+    """What the reward column holds, if the user said."""
+    ignore: tuple[str, ...] = ()
+    """Columns that take no role unasked."""
+    accept: tuple[str, ...] = ()
+    """What looks like a slip, but is none."""
     history: int = 0
     """How many earlier steps join the state, as columns that `state` does not name."""
 

@@ -10,6 +10,8 @@ FEW_STATES = 100
 SMALL_ID = 1000
 ROWS_PER_MEASURED_STATE = 50
 MAX_SEEN_ONCE = 0.2
+ROUND_UNITS = 3600 * 10**9
+"""Any unit that people round to, such as 50, 250 or a minute's 60 seconds, divides this."""
 
 
 def needs_features(log: Dataset) -> bool:
@@ -20,7 +22,7 @@ def needs_features(log: Dataset) -> bool:
     if log.rows >= ROWS_PER_MEASURED_STATE * len(seen) and (visits == 1).sum() <= MAX_SEEN_ONCE * log.rows:
         return False
     for place, column in enumerate(columns):
-        if column.labels is None and _is_measurement(log.states.values[seen, place], column.name):
+        if column.labels is None and _is_measurement(log.states.values[seen, place], visits[seen]):
             return True
     # By Good and Turing, the share of rows seen once is the chance that the next state is new.
     return (
@@ -28,13 +30,18 @@ def needs_features(log: Dataset) -> bool:
     )
 
 
-def _is_measurement(values: Floats, name: str) -> bool:
-    """As against an id: a whole number that is small, or one of a dense run from near 0, or named "state"."""
-    distinct = np.unique(values[np.isfinite(values)])
+def _is_measurement(values: Floats, visits: Floats) -> bool:
+    """As against an id: whole numbers that are small, a dense run from near 0, or scattered yet recurring."""
+    known = np.isfinite(values)
+    distinct, place = np.unique(values[known], return_inverse=True)
     if len(distinct) <= FEW_VALUES:
         return False
-    if (distinct != np.floor(distinct)).any():
+    if (distinct != np.floor(distinct)).any() or np.abs(distinct).max() >= 2**53:
         return True
     low, high = distinct[0], distinct[-1]
-    dense = 0 <= low <= high / 100 and high <= 10 * len(distinct)
-    return not (high / 2 - low / 2 <= SMALL_ID / 2 or dense or name == "state")
+    if high - low <= SMALL_ID or (0 <= low <= high / 100 and high <= 10 * len(distinct)):
+        return False
+    # A measurement recurs only if it was rounded, and then it fills much of its grid.
+    grid = (high - low) / np.gcd.reduce(np.diff(distinct).astype(np.int64), initial=ROUND_UNITS)
+    seen_once = (group_sum(place, visits[known], 0) == 1).sum()
+    return bool(grid <= 10 * len(distinct) or seen_once > MAX_SEEN_ONCE * visits[known].sum())

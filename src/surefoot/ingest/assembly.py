@@ -22,7 +22,7 @@ from surefoot.data.schema import (
     hash_labels,
     hash_numbers,
 )
-from surefoot.ingest.episodes import Layout, lay_out
+from surefoot.ingest.episodes import Layout, dated, lay_out
 from surefoot.ingest.groups import groups_of
 from surefoot.ingest.ordering import order_of_lone_rows
 from surefoot.ingest.parsing.cells import Cells, number_or_flag_in
@@ -30,6 +30,8 @@ from surefoot.ingest.parsing.coding import code, code_actions, column_for, disti
 from surefoot.ingest.parsing.dates import in_seconds
 from surefoot.ingest.quality import costs_of, label_warnings, propensities_of, refuse_ids, rewards_of
 from surefoot.ingest.roles import RoleCells
+from surefoot.ingest.slips.copies import with_neighbours_grouped
+from surefoot.ingest.slips.totals import own_rewards
 from surefoot.ingest.sources.table import SourceTable
 
 _LABEL = re.compile(r"(usual|explore|trial)(?:[-_ ]?([1-9]\d{0,5}))?", re.ASCII | re.IGNORECASE)
@@ -72,8 +74,8 @@ def code_transitions(layout: Layout, roles: Roles, notes: list[Note]) -> tuple[S
         np.concatenate([code(cells, column) for cells in part]) if len(going_on) else code(part[0], column)
         for part, column in zip(parts, columns)
     ]
-    states, numbers = distinct_states(columns, coded)
     rows = layout.offsets[-1]
+    states, numbers = distinct_states(columns, coded, rows)
     state, next_state = numbers[:rows], np.empty(rows, dtype=np.int64)
     next_state[:-1] = state[1:]
     next_state[last] = np.where(layout.ended, TERMINATED, UNKNOWN_NEXT)
@@ -112,7 +114,7 @@ def _refuse_broken_chain(layout: Layout, columns: tuple[Column, ...], inner: Int
 
 
 def assemble(table: SourceTable, roles: Roles, cells: RoleCells) -> Log:
-    layout = lay_out(table, roles, cells)
+    layout = dated(lay_out(table, roles, cells), table.options.get("date_format"))
     cells, notes = layout.cells, list(layout.notes)
     states, state, next_state = code_transitions(layout, roles, notes)
     taken, labelled = cells.action.take(layout.decisions), roles.action in roles.categorical
@@ -121,7 +123,15 @@ def assemble(table: SourceTable, roles: Roles, cells: RoleCells) -> Log:
     if words and roles.levels:
         taken.numbers(kind="a number, as --levels needs")
     notes += label_warnings(taken, words, labelled)
-    reward, reward_missing = rewards_of(cells.reward.take(layout.outcomes), roles.missing_reward, notes)
+    before = None if layout.outcomes is None else cells.reward.take(layout.decisions)
+    earned = own_rewards(
+        cells.reward.take(layout.outcomes),
+        layout.offsets,
+        roles.reward_is,
+        before,
+        roles.missing_reward == "zero",
+    )
+    reward, reward_missing = rewards_of(earned, roles.missing_reward, notes)
     real_valued = not actions or (
         len(actions) > FEW_AMOUNTS and isinstance(actions[0], float) and not labelled
     )
@@ -161,7 +171,13 @@ def assemble(table: SourceTable, roles: Roles, cells: RoleCells) -> Log:
         sources=table.sources,
         notes=tuple(notes),
     )
-    return _in_time_order(log, layout) if layout.lone_rows and not numbered else log
+    if roles.one_step and not (taken.partial or log.shared_ids or roles.group or "copies" in roles.accept):
+        log = with_neighbours_grouped(log)
+    if layout.lone_rows:
+        return log if numbered else _in_time_order(log, layout)
+    if roles.date and log.start_time is not None:
+        return log.take(np.argsort(log.start_time, kind="stable"))
+    return log
 
 
 def _propensities(layout: Layout, roles: Roles, state: Ints, action: Ints, amounts: bool) -> Floats | None:

@@ -12,8 +12,9 @@ from surefoot.core.validation import SurefootError
 from surefoot.data.schema import Roles
 from surefoot.ingest import ordering
 from surefoot.ingest import terminals as endings
-from surefoot.ingest.parsing.dates import times_of
+from surefoot.ingest.parsing.dates import times_of, times_or_nan
 from surefoot.ingest.roles import RoleCells
+from surefoot.ingest.slips.lengths import without_catch_all_ids
 from surefoot.ingest.sources.table import SourceTable
 
 MAX_STEPS = 1_000_000
@@ -58,6 +59,11 @@ def lay_out(table: SourceTable, roles: Roles, cells: RoleCells) -> Layout:
     order, offsets = ordering.arrange(np.zeros(rows, dtype=np.int8) if ids is None else ids.order, times)
     if order is not None:
         cells, times = cells.take(order), None if times is None else times[order]
+    if cells.episode is not None and "long-episodes" not in roles.accept:
+        kept, notes = without_catch_all_ids(cells.episode, offsets)
+        if kept is not None:
+            rest = lay_out(table, roles, cells.take(np.flatnonzero(kept)))
+            return replace(rest, notes=(*rest.notes, *notes))
     if cells.time is not None and times is not None:
         ordering.refuse_equal_times(cells.time, times, offsets, cells.episode)
     if cells.episode is not None:
@@ -86,6 +92,18 @@ def lay_out(table: SourceTable, roles: Roles, cells: RoleCells) -> Layout:
         notes=assumed,
     )
     return _without_closing_rows(table, layout) if roles.reward_on_next_row else layout
+
+
+def dated(layout: Layout, date_format: str | None) -> Layout:
+    """With each episode's start taken from the date column. One with no date gets the middle one."""
+    if layout.cells.date is None:
+        return layout
+    firsts = layout.cells.date.take(layout.decisions).take(layout.offsets[:-1])
+    starts, are_dates = times_or_nan(firsts, date_format)
+    known = np.isfinite(starts)
+    firsts.refuse(~known & ~known.any(), "is neither a number nor a date", "Check --date")
+    starts = np.where(known, starts, np.median(starts[known]))
+    return replace(layout, starts=(starts * 1e6).astype("datetime64[us]") if are_dates else starts)
 
 
 def _one_step(cells: RoleCells, ids: ordering.Ids | None, times: NDArray[Any] | None) -> Layout:

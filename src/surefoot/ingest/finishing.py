@@ -9,10 +9,27 @@ from surefoot.core.notes import Note
 from surefoot.core.validation import SurefootError
 from surefoot.data.amounts import choose_levels, needs_levels, with_levels
 from surefoot.data.log import Dataset, Log
+from surefoot.ingest.quality import ids_as_state, refuse_too_many_pairs
+from surefoot.ingest.slips.copies import sample_of, with_copies_grouped
+from surefoot.ingest.slips.totals import refuse_totals
 
 
 def finish(log: Dataset) -> Dataset:
-    return _with_shared_groups(_with_placeholders(_with_amounts_rounded(log)))
+    log = _with_shared_groups(_with_placeholders(_with_amounts_rounded(log)))
+    refuse_too_many_pairs(log)
+    roles, sample = log.roles, sample_of(log)
+    if roles.reward_is is None:
+        refuse_totals(sample)
+    if "copies" not in roles.accept:
+        log = with_copies_grouped(log, sample)
+    notes = ids_as_state(sample, log.rows)
+    if not roles.state:
+        notes.append(
+            Note.assumption("no-state", "With no state, actions are taken to have been chosen blind.")
+        )
+    if log.adaptive and log.whole().start_time is None and roles.episode is not None:
+        notes.append(Note.assumption("id-order", "Episodes took place in the order of their ids."))
+    return log.noted(*notes)
 
 
 def _with_amounts_rounded(log: Dataset) -> Dataset:

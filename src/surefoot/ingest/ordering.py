@@ -33,11 +33,11 @@ class Ids:
         return None if self.names is None else self.names[self.order[rows]]
 
 
-def ids_of(cells: Cells, role: str = "episode") -> Ids:
+def ids_of(cells: Cells) -> Ids:
     whole = as_integers(cells.values) if cells.labels is None else None
     if whole is not None:
         return Ids(whole)
-    cells.refuse(cells.blank(), advice=f"Every row needs its {role}; delete any rows of totals or notes")
+    cells.refuse(cells.blank(), advice="Every row needs its episode; delete any rows of totals or notes")
     labels, places = cells.as_text()
     ids = sorted(set(labels))
     if all(label[-1].isdigit() and number_in(label) is not None for label in ids):

@@ -21,13 +21,15 @@ from surefoot.ingest.ordering import order_of_names
 from surefoot.ingest.parsing.cells import spell
 from surefoot.ingest.parsing.coding import BOOLEANS, MAX_ACTIONS, distinct_states, refuse_many_actions
 from surefoot.ingest.roles import RoleCells, fetch_roles, wanted_columns
+from surefoot.ingest.slips.survey import survey
+from surefoot.ingest.slips.unused import TOP_ROWS
 from surefoot.ingest.sources.duckdb import DatabaseTable
 from surefoot.ingest.sources.slices import Slice, slices_of
 from surefoot.ingest.sources.table import SourceTable, Use
 from surefoot.ingest.terminals import PileUpError
 from surefoot.partition.store import Kept, Store
 
-TOP_ROWS = 100_000
+SAMPLED_ROWS = 100_000
 MAX_STATES = 2_000_000
 
 
@@ -60,6 +62,10 @@ def read_partitioned(
     if reason := _why_whole(slices[0], roles, ordered):
         refuse_unless_held(store, table.name, rows, len(wanted), reason)
         return None
+    spread = (fetch_roles(_top_of(part, 1000), roles) for part in slices[:: len(slices) // 10 + 1])
+    surveyed, notes = survey(table, roles, fetch_roles(_top_of(slices[0], TOP_ROWS), roles), spread, ordered)
+    if surveyed != roles:
+        roles, slices = surveyed, slices_of(table, [name for name, _ in wanted_columns(surveyed)], store)
     count = -(-rows // store.part_rows(len(wanted), rows))
     hands, outline = _read_hands(table, slices, roles, store, count)
     if doubtful := (outline.numeric & outline.worded) - {*roles.state}.intersection(roles.categorical):
@@ -68,7 +74,12 @@ def read_partitioned(
         hands, outline = _read_hands(table, slices, roles, store, count)
     header = outline.header
     work = partial(_renumbered, header["states"], header["actions"], outline.times, outline.named)
-    return PartitionedLog(order_of_names=order_of_names, **header, store=store, parts=store.keep(work, hands))
+    parts = store.keep(work, hands)
+    return PartitionedLog(order_of_names=order_of_names, **header, store=store, parts=parts).noted(*notes)
+
+
+def _top_of(part: Slice, rows: int) -> Slice:
+    return replace(part, rows=min(part.rows, rows), files=part.files[:1])
 
 
 def _why_whole(top: Slice, roles: Roles, ordered: bool) -> str | None:
@@ -78,8 +89,7 @@ def _why_whole(top: Slice, roles: Roles, ordered: bool) -> str | None:
         return "a log with no episodes"
     if roles.last_row == "by-date":
         return "--last-row=by-date"
-    top = replace(top, rows=min(top.rows, TOP_ROWS), files=top.files[:1])
-    for cells in top.fetch([(name, Use.EITHER) for name in roles.state]):
+    for cells in _top_of(top, SAMPLED_ROWS).fetch([(name, Use.EITHER) for name in roles.state]):
         fractions = cells.values[cells.values % 1 > 0] if cells.values.dtype.kind == "f" else ()
         if len(np.unique(fractions)) > max(len(cells) / 2, 1000):
             return f"learning from the real-valued column {cells.name}"

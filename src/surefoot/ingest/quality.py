@@ -2,21 +2,20 @@
 
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from surefoot.core.arrays import Bools, Floats, Ints, splitmix64
+from surefoot.core.arrays import Bools, Floats, Ints
 from surefoot.core.notes import Note
-from surefoot.core.reducers import Sums
 from surefoot.core.validation import SurefootError
 from surefoot.data.log import Dataset, Log
-from surefoot.data.schema import hash_numbers
 from surefoot.ingest.parsing.cells import Cells, number_in, number_or_flag_in
 from surefoot.ingest.parsing.numbers import fits
 
 MAX_PAIRS = 100_000_000
 FEW_EPISODES, SAMPLED_EPISODES = 50, 1_000
-FEW_KINDS, COUNTED_KINDS = 20, 1_000
+FEW_LABELS = 20
 
 MAX_LABELS = 100_000
 
@@ -33,13 +32,7 @@ def refuse_too_many_pairs(log: Dataset) -> None:
         )
 
 
-def quality_warnings(log: Dataset) -> list[Note]:
-    sample = log.sample
-    found = [*_ids_as_state(sample, log.rows), _outcome_on_every_row(sample)]
-    return [warning for warning in (*found, _copied_rows(log)) if warning]
-
-
-def _ids_as_state(log: Log, rows: int) -> list[Note]:
+def ids_as_state(log: Log, rows: int) -> list[Note]:
     """For each state column of labels or serial numbers that starts every episode with another value."""
     if log.episodes < FEW_EPISODES:
         return []
@@ -55,47 +48,6 @@ def _ids_as_state(log: Log, rows: int) -> list[Note]:
         for column, suspect in zip(log.states.columns, serial & (starts[1:] != starts[:-1]).all(axis=0))
         if suspect
     ]
-
-
-def _outcome_on_every_row(log: Log) -> Note | None:
-    firsts = log.reward[log.offsets[:-1]]
-    longer = firsts[log.lengths > 1]
-    if (
-        len(longer) < FEW_EPISODES
-        or np.ptp(longer) == 0
-        or (log.reward != np.repeat(firsts, log.lengths)).any()
-    ):
-        return None
-    return Note.warning(
-        "outcome-on-every-row",
-        f"{log.roles.reward} never changes within an episode, and every row's counts. If it is the episode's "
-        "outcome, keep it on the last row alone, with 0 on the others.",
-        withdraws_claim=True,
-    )
-
-
-def _copied_rows(log: Dataset) -> Note | None:
-    """With no ids, only the counts can show that a join or a glob took every row twice."""
-    if log.roles.episode or log.episodes < log.rows:
-        return None
-    copies = log.total(_first_kinds).n[:COUNTED_KINDS].astype(np.int64)
-    if len(copies) < FEW_KINDS or (times := np.gcd.reduce(copies)) == 1:
-        return None
-    return Note.warning(
-        "copies",
-        f"Every row occurs a multiple of {times:,} times. If rows were duplicated, remove the copies: they "
-        "pass for fresh evidence, and make every claim too sure.",
-        withdraws_claim=True,
-    )
-
-
-def _first_kinds(log: Log) -> Sums:
-    """The distinct rows that hash lowest. Those lowest in the whole log are counted in every part."""
-    words = splitmix64(log.pair.astype(np.uint64))
-    for column in (log.reward, log.start_time):
-        words = words if column is None else splitmix64(words ^ hash_numbers(column))
-    kinds = Sums.of((words >> np.uint64(24)).astype(np.int64))
-    return Sums(kinds.keys[:COUNTED_KINDS], kinds.n[:COUNTED_KINDS])
 
 
 def label_warnings(cells: Cells, labels: Sequence[str] | None, declared: bool) -> list[Note]:
@@ -127,7 +79,10 @@ def _spoilt_numbers(cells: Cells) -> Note | None:
     else:
         return None
     fault = "is not a number, so the whole column is read as labels, which have no order"
-    return cells.warning("spoilt-numbers", cells.among(words), fault, advice)
+    advice += f'. If they are labels, pass --categorical "{cells.name}"'
+    # Many numbers, read as labels, can no longer account for what the decision makers saw in them.
+    note = cells.warning("spoilt-numbers", cells.among(words), fault, advice)
+    return replace(note, withdraws_claim=len(labels) > FEW_LABELS)
 
 
 def _near_duplicates(cells: Cells, labels: Sequence[str]) -> Note | None:

@@ -12,23 +12,24 @@ from surefoot.data.history import MAX_HISTORY
 from surefoot.data.log import Dataset
 from surefoot.data.missing import with_modelled_rewards
 from surefoot.data.schema import Roles
+from surefoot.ingest.all_columns import EVERY_COLUMN, with_every_column
 from surefoot.ingest.assembly import assemble
 from surefoot.ingest.finishing import finish
 from surefoot.ingest.forbidden_tables import with_forbidden
 from surefoot.ingest.history import with_history
+from surefoot.ingest.names import ADAPTIVE_COLUMN
 from surefoot.ingest.parsing.cells import number_in
 from surefoot.ingest.parsing.coding import MAX_ACTIONS
 from surefoot.ingest.partitioned import read_partitioned
 from surefoot.ingest.propensities import refuse_contradicted
-from surefoot.ingest.quality import quality_warnings, refuse_too_many_pairs
-from surefoot.ingest.roles import as_names, fetch_roles, settle_roles
+from surefoot.ingest.quality import refuse_too_many_pairs
+from surefoot.ingest.roles import NO_STATE, as_names, fetch_roles, settle_roles
+from surefoot.ingest.slips.survey import survey
 from surefoot.ingest.sources.duckdb import DatabaseTable
 from surefoot.ingest.sources.opening import Source, open_table
 from surefoot.ingest.sources.table import FormatOptions, SourceTable
 from surefoot.partition import Cluster, store_for
 from surefoot.partition.store import MemoryLimit
-
-ADAPTIVE_COLUMN = "surefoot_adaptive"
 
 
 def read(
@@ -49,6 +50,10 @@ def read(
     categorical: str | Sequence[str] | None = None,
     levels: Sequence[float] | None = None,
     history: int = 0,
+    date: str | None = None,
+    ignore: str | Sequence[str] | None = None,
+    reward_is: str | None = None,
+    accept: str | Sequence[str] | None = None,
     one_step: bool = False,
     one_trajectory: bool = False,
     reward_on_next_row: bool = False,
@@ -64,12 +69,14 @@ def read(
     """Read a log of decisions. Each row holds the state seen, the action taken and the reward that followed.
 
     Args:
-        source: A path or glob (CSV, TSV, Parquet, JSON Lines, xlsx); a pandas, Polars or Arrow table; or a
+        source: A path or glob (CSV, TSV, Parquet, JSON Lines, xlsx); a pandas, Polars, Arrow or Dask
+            table; or a
             dict of columns. A role that is left out takes the column of its own name, except
-            `propensity`, `group` and `cost`.
+            `propensity`, `group`, `cost` and `date`.
         episode: The column that says whose rows belong together.
         time: Numbers or dates that order an episode's rows. Without it, the table's order does.
-        state: The column or columns known when the action was chosen.
+        state: The column or columns known when the action was chosen; "*" for every column with no
+            other role, or "none".
         action: What was done. Numbers are amounts, with an order, unless `categorical` names the column.
         reward: What followed; more is better.
         terminal: Flags the row that ends an episode. An episode with no flag was cut off.
@@ -82,6 +89,11 @@ def read(
         categorical: Those of the state columns and the action whose numbers are labels, such as postcodes.
         levels: The amounts that may be advised. Left out, they are the logged ones if few, or else chosen.
         history: How many earlier states, actions and rewards join the state, as `x[-1]` and so on.
+        date: When each episode began, where `time` does not say. Found unasked if actions move with it.
+        ignore: Columns that take no role unasked, and are left out of `state="*"`.
+        reward_is: What the reward column holds: each row's own ("per-row"), a "running-total", the
+            "remaining-total", or the episode's "outcome" on every row. Left out, a total is refused.
+        accept: What looks like a slip and is none: "copies" of rows, or "long-episodes".
         one_step: Each row is a whole episode.
         one_trajectory: All rows are one long run, or back-to-back episodes where `terminal` flags their ends.
         reward_on_next_row: Each reward is written on the row after its action.
@@ -100,7 +112,7 @@ def read(
     table = open_table(source, options)
     announce(f"Reading {table.name}")
     asked = Roles(
-        state=as_names(state),
+        state=() if state is None else as_names(state) or NO_STATE,
         action=action or "",
         reward=reward or "",
         episode=episode,
@@ -120,14 +132,21 @@ def read(
         categorical=as_names(categorical),
         levels=None if levels is None else _as_levels(levels),
         missing_reward=missing_reward,
+        date=date,
+        reward_is=reward_is,
+        ignore=as_names(ignore),
+        accept=as_names(accept),
     )
+    if asked.state == EVERY_COLUMN and not table.has("*"):
+        asked = with_every_column(table, asked)
     roles, adaptive = settle_roles(table, asked), adaptive or table.has(ADAPTIVE_COLUMN)
     log: Dataset | None = None
     if memory_limit is not None or cluster is not None:
         store = store_for(memory_limit, cluster)
         if isinstance(table, DatabaseTable):
             log = read_partitioned(table, roles, adaptive, store)
-    log = _noted(table, finish(log or _read_whole(table, roles)), adaptive)
+    log = finish(replace(log or _read_whole(table, roles, adaptive), adaptive=adaptive))
+    log = log.noted(*_clock_found(asked, log.roles))
     refuse_contradicted(log)
     if forbidden is not None:
         log = with_forbidden(log, forbidden, options)
@@ -154,29 +173,20 @@ def _as_levels(given: Sequence[float]) -> tuple[float, ...]:
     return tuple(levels)
 
 
-def _read_whole(table: SourceTable, roles: Roles) -> Dataset:
-    log = assemble(table, roles, fetch_roles(table, roles))
+def _read_whole(table: SourceTable, roles: Roles, ordered: bool) -> Dataset:
+    with table.kept_open():
+        cells = fetch_roles(table, roles)
+        surveyed, notes = survey(table, roles, cells, [cells], ordered)
+        if surveyed != roles:
+            cells = fetch_roles(table, surveyed)
+    log = assemble(table, surveyed, cells).noted(*notes)
     all_equal = log.start_time is not None and log.start_time[0] == log.start_time[-1]
     return replace(log, start_time=None) if all_equal else log
 
 
-def _noted(table: SourceTable, log: Dataset, adaptive: bool) -> Dataset:
-    refuse_too_many_pairs(log)
-    by_id = adaptive and log.whole().start_time is None and log.roles.episode is not None
-    log = replace(log, adaptive=adaptive).noted(*_unused_flags(table, log.roles), *quality_warnings(log))
-    return log.noted(*[Note.assumption("id-order", "Episodes took place in the order of their ids.")] * by_id)
-
-
-def _unused_flags(table: SourceTable, roles: Roles) -> list[Note]:
-    if roles.terminal or roles.one_step or roles.last_row:
+def _clock_found(asked: Roles, roles: Roles) -> list[Note]:
+    """Among single decisions, a column named time is as likely to say how long something lasted."""
+    if asked.time or not (roles.time and roles.one_step) or roles.date:
         return []
-    return [
-        Note.warning(
-            "unused-flag",
-            f'Column "{name}" was not used. If it marks the rows that end an episode, '
-            f"pass --terminal {name}.",
-            subject=name,
-        )
-        for name in ("done", "terminated", "terminals", "is_terminal")
-        if table.has(name) and name not in (*roles.state, roles.action, roles.reward)
-    ]
+    said = f"{roles.time} counts as when each decision was made. If it is not, pass --ignore {roles.time}."
+    return [Note.assumption("found-time", said)]

@@ -9,27 +9,33 @@ from itertools import combinations, count, takewhile
 import numpy as np
 
 from surefoot.core.arrays import Ints
-from surefoot.core.validation import SurefootError, require
+from surefoot.core.validation import SurefootError, require, require_one_of
 from surefoot.data.schema import ARM_COLUMN, Roles
+from surefoot.ingest.names import names_a_key_or_date, names_bookkeeping
 from surefoot.ingest.parsing.cells import Cells, number_in
 from surefoot.ingest.sources.table import SourceTable, Use, fold, listing
 
 MAX_STATE_COLUMNS = 2_000
 LAST_ROWS = ("ended", "cut-off", "by-date")
 MISSING_REWARDS = ("error", "zero", "model")
+REWARD_KINDS = ("per-row", "running-total", "remaining-total", "outcome")
+ACCEPTED = ("copies", "long-episodes")
+NO_STATE = ("",)
+"""Asks for no state, where an empty tuple leaves the state to be found."""
 
 _MEANINGS = {
     "episode": "whose rows belong together; give --one-step instead if each row stands alone",
     "time": "what puts an episode's rows in order",
-    "state": "what was known before the decision; several columns with commas between",
+    "state": 'what was known before the decision: columns with commas between, "*" for the rest, or none',
     "action": "what was decided",
     "reward": "what followed, as a number of which more is better",
 }
 _SENSIBLE_PAIRS = {
-    *(("state", role) for role in ("time", "next_state", "group", "cost")),
+    *(("state", role) for role in ("time", "next_state", "group", "cost", "date")),
     *((role, "terminal") for role in ("action", "reward")),
     *((role, "cost") for role in ("action", "reward", "terminal")),
     *((role, "group") for role in ("episode", "time")),
+    *((role, "date") for role in ("episode", "time", "group")),
 }
 # With rewards on the next row, a row's reward and flag are known when its action is chosen.
 _KNOWN_IN_TIME = {("state", "reward"), ("state", "terminal")}
@@ -45,6 +51,7 @@ _USES = {
     "gathered": Use.EITHER,
     "group": Use.TEXT,
     "cost": Use.NUMBER,
+    "date": Use.TIME,
 }
 
 
@@ -52,22 +59,35 @@ def as_names(given: str | Sequence[str] | None) -> tuple[str, ...]:
     return () if given is None else (str(given),) if isinstance(given, str | int) else tuple(map(str, given))
 
 
-def settle_roles(table: SourceTable, asked: Roles) -> Roles:
-    """`asked`, in which an empty role was left out, with such roles filled from the table's own names."""
+def settle_roles(table: SourceTable, asked: Roles, complete: bool = True) -> Roles:
+    """`asked`, in which an empty role was left out, with such roles filled from the table's own names.
+
+    Unless they must be `complete`, those that cannot be filled stay empty.
+    """
     _refuse_contradictions(asked)
-    asked = replace(asked, propensity=_column_or_probability(table, asked.propensity))
+    ignored = set(map(fold, asked.ignore))
+    stateless = asked.state == NO_STATE or (asked.state == ("none",) and not table.has("none"))
+    asked = replace(
+        asked,
+        state=() if stateless else asked.state,
+        propensity=_column_or_probability(table, asked.propensity),
+        # A policy remembers these two even if they were only found, so the user can still set them aside.
+        date=None if fold(asked.date or "") in ignored else asked.date,
+        group=None if fold(asked.group or "") in ignored else asked.group,
+    )
     named = {table.find(name, option(role)): role for role, name in _columns(asked)}
 
     def own(name: str, *even_if_named_as: str) -> str | None:
         free = table.has(name) and named.get(table.find(name)) in (None, *even_if_named_as)
-        return name if free else None
+        return name if free and name not in ignored else None
 
     state = asked.state or as_names(own("state", "time"))
     state = state or tuple(takewhile(own, map("state_{}".format, count())))  # as `improve` writes them
+    state = () if stateless else state
     following = (
         ("next_state",) if len(state) == 1 and own("next_state") else tuple(f"next_{c}" for c in state)
     )
-    follows = all(map(own, following)) and not (asked.one_step or asked.reward_on_next_row)
+    follows = bool(state) and all(map(own, following)) and not (asked.one_step or asked.reward_on_next_row)
     roles = replace(
         asked,
         state=state,
@@ -82,7 +102,15 @@ def settle_roles(table: SourceTable, asked: Roles) -> Roles:
     )
     if roles.truncated and not (roles.episode or roles.next_state):  # the flags alone mark off episodes
         roles = replace(roles, one_trajectory=True)
-    _refuse_missing(table, roles)
+    if not complete:
+        return roles
+    unused = (table.headers[place] for place in unused_places(table, roles))
+    stateless |= not state and all(names_bookkeeping(name) or names_a_key_or_date(name) for name in unused)
+    if stateless and not (
+        roles.episode or roles.one_trajectory or roles.terminal or roles.reward_on_next_row
+    ):
+        roles = replace(roles, one_step=True)
+    _refuse_missing(table, roles, stateless)
     _refuse_double_use(table, roles)
     labelled = {table.find(name, "--categorical") for name in asked.categorical}
     categorical = tuple(name for name in (*roles.state, roles.action) if table.find(name) in labelled)
@@ -91,6 +119,18 @@ def settle_roles(table: SourceTable, asked: Roles) -> Roles:
             f"--levels is for an amount, but --categorical says that {roles.action} is not one"
         )
     return replace(roles, categorical=categorical)
+
+
+def unused_places(table: SourceTable, roles: Roles) -> list[int]:
+    """The columns that have no role and are not ignored, and that every file has."""
+    used, ignored = {table.find(name) for _, name in _columns(roles)}, set(map(fold, roles.ignore))
+    return [
+        place
+        for place, name in enumerate(table.headers)
+        if not (
+            place in used or place in table.gaps or fold(name) in ignored or table.headers.count(name) > 1
+        )
+    ]
 
 
 def _column_or_probability(table: SourceTable, given: str | float | None) -> str | float | None:
@@ -129,6 +169,10 @@ def _refuse_contradictions(asked: Roles) -> None:
         raise SurefootError(
             f'--missing-reward must be one of {listing(MISSING_REWARDS)}, not "{asked.missing_reward}"'
         )
+    if asked.reward_is is not None:
+        require_one_of("reward_is", asked.reward_is, REWARD_KINDS)
+    for slip in asked.accept:
+        require_one_of("accept", slip, ACCEPTED)
     if len(asked.state) > MAX_STATE_COLUMNS:
         raise SurefootError(
             f"--state names {len(asked.state):,} columns, and the limit is {MAX_STATE_COLUMNS:,}. "
@@ -136,8 +180,8 @@ def _refuse_contradictions(asked: Roles) -> None:
         )
 
 
-def _refuse_missing(table: SourceTable, roles: Roles) -> None:
-    missing = [role for role in ("state", "action", "reward") if not getattr(roles, role)]
+def _refuse_missing(table: SourceTable, roles: Roles, stateless: bool) -> None:
+    missing = [role for role in ("state", "action", "reward")[stateless:] if not getattr(roles, role)]
     linked = roles.episode or roles.next_state or roles.one_step or roles.one_trajectory
     if missing:
         guesses = [] if linked else ["episode", *([] if roles.time else ["time"])]
@@ -217,6 +261,7 @@ class RoleCells:
     truncated: Cells | None = None
     group: Cells | None = None
     cost: Cells | None = None
+    date: Cells | None = None
 
     @classmethod
     def of(cls, roles: Roles, columns: Sequence[Cells]) -> "RoleCells":

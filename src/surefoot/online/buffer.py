@@ -13,8 +13,8 @@ from surefoot.core.arrays import TERMINATED, UNKNOWN_NEXT, Floats, Ints, factori
 from surefoot.core.files import PathLike
 from surefoot.data.log import Log
 from surefoot.data.schema import States
+from surefoot.ingest.names import ADAPTIVE_COLUMN
 from surefoot.ingest.parsing.coding import as_columns, distinct_states
-from surefoot.ingest.read import ADAPTIVE_COLUMN
 from surefoot.ingest.writing import write_rows
 from surefoot.online.spaces import Spaces
 

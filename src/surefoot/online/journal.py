@@ -13,8 +13,8 @@ from surefoot.core.arrays import TERMINATED, UNKNOWN_NEXT
 from surefoot.core.files import PathLike, check_output, journal_of
 from surefoot.core.validation import SurefootError
 from surefoot.data.schema import States
+from surefoot.ingest.names import ADAPTIVE_COLUMN
 from surefoot.ingest.parsing.cells import Cells, number_or_flag_in
-from surefoot.ingest.read import ADAPTIVE_COLUMN
 from surefoot.ingest.sources.opening import JSON, format_suffix, open_table
 from surefoot.ingest.sources.parquet import PARQUET
 from surefoot.ingest.sources.table import Use, listing

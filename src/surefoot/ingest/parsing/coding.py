@@ -104,8 +104,11 @@ def distinct_rows(columns: Sequence[NDArray[Any]], rows: int) -> tuple[Ints, Int
     return example, group
 
 
-def distinct_states(columns: tuple[Column, ...], coded: Sequence[NDArray[Any]]) -> tuple[States, Ints]:
-    example, state = distinct_rows(coded, len(coded[0]))
+def distinct_states(
+    columns: tuple[Column, ...], coded: Sequence[NDArray[Any]], rows: int = 1
+) -> tuple[States, Ints]:
+    """`rows` counts only where there are no columns, and so one state."""
+    example, state = distinct_rows(coded, len(coded[0]) if columns else rows)
     values = np.empty((len(example), len(columns)))
     for place, column in enumerate(coded):
         values[:, place] = column[example] + 0.0

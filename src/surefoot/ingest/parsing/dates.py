@@ -18,6 +18,14 @@ _CLOCK = re.compile(
     re.IGNORECASE,
 )
 _QUARTER = re.compile(r"^Q([1-4])(?=\W\d{4}$)|(?<=\d{4})\W?Q([1-4])$")
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE_LIKE = re.compile(
+    rf"((19|20)\d\d[-/.][01]?\d([-/.][0-3]?\d|(?<!\.\d)(?<!\.\d\d)$)"
+    r"|[0-3]?\d[-/.][0-3]?\d[-/.]\d\d(\d\d)?|[01]?\d[-/](19|20)\d\d"
+    rf"|([a-z]+,? )?(\d\d?(st|nd|rd|th)?[- ])?{_MONTH}[-., ]+\d+\w*"
+    rf"|(19|20)\d\d\W?Q[1-4]|Q[1-4]\W\d{{4}})([ T,]|$)",
+    re.IGNORECASE,
+)
 _NAMED_MONTHS = ("%d {} %Y", "%d {} %y", "{} %d %Y", "{} %Y")
 _PLAIN = (
     "%Y %m %d",
@@ -63,8 +71,50 @@ def in_seconds(times: NDArray[Any]) -> Floats:
     return times.astype(np.float64)
 
 
+def looks_like_date(text: str) -> bool:
+    """A cheap test, which spares trying every form of date on a column of words."""
+    return _DATE_LIKE.match(text) is not None
+
+
+def times_or_nan(cells: Cells, date_format: str | None) -> tuple[Floats, bool]:
+    """Numbers, or dates in seconds, and whether they are dates. For a column that nobody has vouched for.
+
+    Nothing is refused: a cell that is no time is NaN, and a day is taken to come before a month.
+    """
+    if cells.labels is None:
+        kind = cells.values.dtype.kind
+        return np.where(cells.blank(), np.nan, in_seconds(cells.values)), kind == "M"
+    labels = cells.labels
+    if 2 * sum(map(looks_like_date, labels[:100])) < min(len(labels), 100):
+        return np.array([number_in(label) for label in labels], dtype=np.float64)[cells.values], False
+    # Trying every form on each word would be slow, and a blank would read as a clock alone.
+    fit = np.array([looks_like_date(label) for label in labels])
+    readings = _readings([label for label, fits in zip(labels, fit) if fits], date_format)
+    reading = min(readings, key=lambda found: int(np.isnat(found).sum()))
+    seconds = np.full(len(labels), np.nan)
+    seconds[fit] = np.where(np.isnat(reading), np.nan, in_seconds(reading))
+    return seconds[cells.values], True
+
+
 def _dates(cells: Cells, date_format: str | None) -> Times:
     labels, places = cells.as_text()
+    readings = _readings(labels, date_format)
+    if len(readings) > 1 and not np.isnat(readings).any():
+        cells.refuse(
+            (readings[0] != readings[-1])[places],
+            "may have the day or the month first",
+            'Say which with --date-format "%d/%m/%Y" or --date-format "%m/%d/%Y"',
+        )
+    reading = min(readings, key=lambda found: int(np.isnat(found).sum()))
+    fault, advice = "is neither a number nor a date", 'Give its form, such as --date-format "%d/%m/%Y"'
+    if date_format:
+        fault, advice = f'does not fit --date-format "{date_format}"', ""
+    cells.refuse(np.isnat(reading)[places], fault, advice)
+    return reading[places]
+
+
+def _readings(labels: Sequence[str], date_format: str | None) -> list[Times]:
+    """The labels as dates; and again with the month first, if they could be meant so."""
     written = _Written(labels)
     if date_format:
         reading = written.read((date_format,), exactly=True)
@@ -72,22 +122,10 @@ def _dates(cells: Cells, date_format: str | None) -> Times:
         if np.isnat(reading).any():
             whole = _each(labels, lambda text: _parsed(text, date_format), "M")
             reading = np.where(np.isnat(whole), reading, whole)
-        fault, advice = f'does not fit --date-format "{date_format}"', ""
-    else:
-        reading = written.read(_DAY_FIRST, exactly=False)
-        fault, advice = "is neither a number nor a date", 'Give its form, such as --date-format "%d/%m/%Y"'
-        # Nobody puts the month first between dots.
-        if any(re.match(r"\d\d?[/ -]\d", day) for day in written.days):
-            other = written.read(_MONTH_FIRST, exactly=False)
-            if not (np.isnat(reading).any() or np.isnat(other).any()):
-                cells.refuse(
-                    (reading != other)[places],
-                    "may have the day or the month first",
-                    'Say which with --date-format "%d/%m/%Y" or --date-format "%m/%d/%Y"',
-                )
-            reading = min(reading, other, key=lambda found: int(np.isnat(found).sum()))
-    cells.refuse(np.isnat(reading)[places], fault, advice)
-    return reading[places]
+        return [reading]
+    # Nobody puts the month first between dots.
+    either_way = any(re.match(r"\d\d?[/ -]\d", day) for day in written.days)
+    return [written.read(forms, exactly=False) for forms in (_DAY_FIRST, _MONTH_FIRST)[: 1 + either_way]]
 
 
 class _Written:

@@ -4,8 +4,8 @@ import glob
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -66,16 +66,36 @@ def explaining(subject: str) -> Iterator[None]:
 
 @dataclass(eq=False)
 class DatabaseTable(SourceTable):
+    _idle: "list[DuckDBPyConnection] | None" = field(default=None, init=False)
+    """Within `kept_open`, the last job's connection. A new one takes as long as reading 30,000 rows."""
+
     def read(self, job: Callable[["DuckDBPyConnection"], Result]) -> Result:
         """Run a job on the exposed table. Whatever stops DuckDB is told in the user's terms."""
-        with explaining(f"{self.name} cannot be read"), self.expose(for_json=False) as connection:
-            return job(connection)
+        with explaining(f"{self.name} cannot be read"):
+            connection = self._idle.pop() if self._idle else self.expose(for_json=False)
+            with ExitStack() as closing:
+                closing.enter_context(connection)
+                result = job(connection)
+                if self._idle is not None:
+                    self._idle.append(connection)
+                    closing.pop_all()
+                return result
+
+    @contextmanager
+    def kept_open(self) -> Iterator[None]:
+        self._idle = []
+        try:
+            yield
+        finally:
+            for connection in self._idle:
+                connection.close()
+            self._idle = None
 
     def load(self, wanted: Sequence[tuple[int, Use]], *, as_written: bool) -> list[Loaded]:
         return self.read(lambda connection: self._load(connection, wanted, as_written))
 
-    def top(self, places: Sequence[int], rows: int) -> dict[int, Loaded]:
-        def job(connection: "DuckDBPyConnection") -> dict[int, Loaded]:
+    def top(self, places: Sequence[int], rows: int) -> dict[int, NDArray[Any]]:
+        def job(connection: "DuckDBPyConnection") -> dict[int, NDArray[Any]]:
             types = [found.id for found in connection.table("source").types]
             plain = [place for place in places if types[place] not in (*_NESTED_TYPES, "blob")]
             if not plain:
@@ -85,10 +105,7 @@ class DatabaseTable(SourceTable):
                 f"c{place}" if place in typed else f"coalesce(c{place}::VARCHAR, '')" for place in plain
             )
             arrays = connection.sql(f"SELECT {', '.join(select)} FROM source LIMIT {rows}").fetchnumpy()
-            return {
-                place: values_and_labels(self.headers[place], np.asanyarray(array))
-                for place, array in zip(plain, arrays.values())
-            }
+            return dict(zip(plain, map(np.asanyarray, arrays.values())))
 
         return self.read(job)
 
@@ -187,7 +204,7 @@ def _words(connection: "DuckDBPyConnection", places: Mapping[int, str]) -> dict[
     words: dict[int, Loaded] = {}
     if places:
         select = ", ".join(f"coalesce({text}, '') AS c{place}" for place, text in places.items())
-        connection.execute(f"CREATE TABLE words AS SELECT {select} FROM source")
+        connection.execute(f"CREATE OR REPLACE TABLE words AS SELECT {select} FROM source")
     for place in places:
         # A join is four times as fast as an ENUM when there are a million labels.
         connection.execute(f"CREATE OR REPLACE TABLE labels AS SELECT DISTINCT c{place} FROM words")

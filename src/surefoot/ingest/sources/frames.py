@@ -1,6 +1,6 @@
 """Tables that are already in memory. Reading one needs NumPy alone, as policies are called in loops."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -31,13 +31,16 @@ class MemoryTable(SourceTable):
         columns = self._arrays([place for place, _ in wanted])
         return [self._loaded(place, array) for (place, _), array in zip(wanted, columns)]
 
-    def top(self, places: Sequence[int], rows: int) -> dict[int, Loaded]:
+    def top(self, places: Sequence[int], rows: int) -> dict[int, NDArray[Any]]:
         found = {}
         for place in places:
             column = self.source[self.keys[place]]
-            with suppress(SurefootError, TypeError):  # lists, records, bytes or a lone value
-                head = column.iloc[:rows] if hasattr(column, "iloc") else column[:rows]
-                found[place] = self._loaded(place, _array(self.headers[place], head))
+            with suppress(SurefootError, TypeError, IndexError):  # lists of unequal length, or a lone value
+                array = _array("", column.iloc[:rows] if hasattr(column, "iloc") else column[:rows])
+                kinds = set(map(type, array.tolist())) if array.dtype.kind == "O" else set()
+                nested = any(issubclass(kind, Collection) and not issubclass(kind, str) for kind in kinds)
+                if array.ndim == 1 and array.dtype.kind not in "SV" and not nested:
+                    found[place] = array
         return found
 
     def row_at(self, index: int) -> tuple[str, int]:

@@ -3,7 +3,8 @@
 import difflib
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
@@ -64,8 +65,8 @@ class SourceTable(ABC):
         """Columns by place. Unless `as_written`, text may come back as the numbers it plainly spells."""
 
     @abstractmethod
-    def top(self, places: Sequence[int], rows: int) -> dict[int, Loaded]:
-        """The first rows of those columns, as written. A column that cannot be read is left out."""
+    def top(self, places: Sequence[int], rows: int) -> dict[int, NDArray[Any]]:
+        """The first rows of those columns, as written. Columns of lists, records or bytes are left out."""
 
     @abstractmethod
     def row_at(self, index: int) -> tuple[str, int]:
@@ -74,6 +75,11 @@ class SourceTable(ABC):
     @abstractmethod
     def expose(self, *, for_json: bool) -> "DuckDBPyConnection":
         """A connection on which the whole table is the view `source`, with columns c0, c1 and so on."""
+
+    @contextmanager
+    def kept_open(self) -> Iterator[None]:
+        """Loads within it share whatever it takes to open the table."""
+        yield
 
     def place_of(self, indexes: Sequence[int]) -> str:
         places = [self.row_at(index) for index in sorted(indexes)]
