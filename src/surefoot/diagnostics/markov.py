@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surefoot.core.arrays import Floats, Ints, changes, group_sum, stable_order
-from surefoot.data.history import lagged, remembered
+from surefoot.data.history import MAX_HISTORY, lagged, remembered
 from surefoot.data.log import Log
 from surefoot.diagnostics.covariance import Candidate
 from surefoot.diagnostics.independence import ConditionalIndependenceTest, combine, depth_of, quantile_bins
@@ -86,14 +86,14 @@ def _remedy(subject: Subject) -> tuple[int | None, str]:
     log = subject.log
     if log.bare_transitions:
         return None, "Add to --state the columns that the decisions went by, or try --history."
-    tried = range(log.roles.history + 1, min(log.roles.history + LAGS + 1, log.stats.longest))
+    tried = range(
+        log.roles.history + 1, min(log.roles.history + LAGS + 1, MAX_HISTORY + 1, log.stats.longest)
+    )
     for history in tried:
         if _is_mended(Subject(with_history(subject.regressions.log, history), subject.timing, subject.seed)):
             return history, f"--history {history} mends it, by adding that past to the state."
-    return None, (
-        f"--history {tried.stop - 1} helps, but older rows still tell more. Add to --state what makes one "
-        "episode differ from another, or a running mean of its rewards."
-    )
+    partly = f"--history {tried[-1]} helps, but older rows still tell more. " if tried else ""
+    return None, f"{partly}Add to --state what sets one episode apart, or a running mean of its rewards."
 
 
 def _is_mended(subject: Subject) -> bool:

@@ -58,7 +58,8 @@ class StateRegressions:
     @cached_property
     def across(self) -> Sampling:
         """For a Z that whole episodes or groups may share."""
-        return Sampling(clusters_of(self.log), self._stretches)
+        cluster = self._stretches if self.log.bare_transitions else clusters_of(self.log)
+        return Sampling(cluster, self._stretches)
 
     @cached_property
     def along(self) -> Sampling:

@@ -12,9 +12,7 @@ model: the state is not Markov, but it holds what the decisions went by. Values 
 ignorability: something outside the state sways both decisions and outcomes. Only logged propensities hold.
 comparison: the log changes over time, and no estimate speaks for the future.
 """
-Cause = Literal[
-    "history", "step", "column", "calendar", "propensity", "time", "rounds", "leak", "weights", "no choice"
-]
+Cause = Literal["history", "step", "calendar", "propensity", "time", "rounds", "leak", "weights", "no choice"]
 
 
 @dataclass(frozen=True)

@@ -27,12 +27,21 @@ def action_as_column(log: Log) -> tuple[Column, Floats]:
     return Column(log.roles.action, tuple(map(spell, log.actions))), log.action.astype(np.float64)
 
 
-def with_history(log: Log, history: int) -> Log:
-    """The state that a cut-off episode was left in gets its past too."""
+def checked_history(log: Log, history: int) -> Log:
+    """`with_history`, as a user asks for it."""
     if log.bare_transitions or log.rows == log.episodes:
         raise SurefootError(
             f"{log.name}: --history needs episodes of several rows. Name them with --episode and --time"
         )
+    longer = with_history(log, history)
+    name, uses = Counter(longer.states.names).most_common(1)[0]
+    if uses > 1:
+        raise SurefootError(f'{log.name}: --history would make a second column "{name}". Rename the first')
+    return longer
+
+
+def with_history(log: Log, history: int) -> Log:
+    """The state that a cut-off episode was left in gets its past too."""
     own = log.states.columns
     if log.roles.history:
         own = remembered(own, log.roles.history)[:-2]
@@ -50,9 +59,6 @@ def with_history(log: Log, history: int) -> Log:
         np.column_stack([log.states.values[state, : len(own)], *outcomes]),
     )
     extended = add_history(rows, depth, history)
-    name, uses = Counter(extended.names).most_common(1)[0]
-    if uses > 1:
-        raise SurefootError(f'{log.name}: --history would make a second column "{name}". Rename the first')
     states, numbers = distinct_states(extended.columns, list(extended.values.T))
     place = np.arange(log.rows) + np.searchsorted(last, np.arange(log.rows))
     return replace(

@@ -29,7 +29,7 @@ SHORTFALL = 0.9
 """The share of the actions that the propensities must leave room for."""
 ROWS_PER_ACTION = 150
 """With fewer, a state that rules actions out might go unnoticed."""
-TESTED_ACTIONS, MAX_CELLS, MAX_ROWS, FITTED_ROWS = 8, 1000, 100_000, 20_000
+TESTED_ACTIONS, MAX_CELLS, MAX_ROWS, FITTED_ROWS = 8, 1000, 50_000, 20_000
 ADVICE = "Give the probability that each row's own action had of being chosen, or leave out --propensity"
 
 

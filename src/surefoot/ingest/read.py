@@ -16,7 +16,7 @@ from surefoot.ingest.all_columns import EVERY_COLUMN, with_every_column
 from surefoot.ingest.assembly import assemble
 from surefoot.ingest.finishing import finish
 from surefoot.ingest.forbidden_tables import with_forbidden
-from surefoot.ingest.history import with_history
+from surefoot.ingest.history import checked_history
 from surefoot.ingest.names import ADAPTIVE_COLUMN
 from surefoot.ingest.parsing.cells import number_in
 from surefoot.ingest.parsing.coding import MAX_ACTIONS
@@ -151,7 +151,7 @@ def read(
     if forbidden is not None:
         log = with_forbidden(log, forbidden, options)
     if history:
-        refuse_too_many_pairs(log := with_history(log.whole("--history"), int(history)))
+        refuse_too_many_pairs(log := checked_history(log.whole("--history"), int(history)))
     return with_modelled_rewards(log)
 
 
