@@ -257,6 +257,22 @@ def test_the_default_learners_policy_is_exported(actions, tmp_path):
     assert_exports_agree(policy, rows, tmp_path, sql=actions == 3)
 
 
+def test_a_policy_on_combinations_of_labels_is_exported(tmp_path):
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({name: random.choice(list("pqrs"), 4000) for name in "abc"})
+    action, best = (
+        random.integers(2, size=4000),
+        random.integers(2, size=64)[rows.groupby(list("abc")).ngroup()],
+    )
+    log = surefoot.read(
+        rows.assign(action=action, reward=1.0 * (action == best)), state=list("abc"), one_step=True
+    )
+    policy = surefoot.fit(log, "fqi", holdout=0).policy
+    assert np.mean(policy.act(rows) == best) > 0.9
+    rows.loc[:20, "a"] = "new"
+    assert_exports_agree(policy, rows[:400], tmp_path)
+
+
 def test_the_command(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert main(["export", str(FOLDER / "tree.policy"), "-o", "tree.sql"]) == 0

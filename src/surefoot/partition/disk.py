@@ -1,6 +1,7 @@
 """Parts in scratch files, worked on by threads."""
 
 import mmap
+import os
 import tempfile
 import threading
 import weakref
@@ -42,16 +43,27 @@ class DiskStore(Store):
 class _Spool:
     """A private file with no name, which therefore goes even if the process is killed."""
 
-    def __init__(self) -> None:
+    def __init__(self, content: bytes = b"") -> None:
         try:
             self._file = tempfile.TemporaryFile(prefix="surefoot-")  # noqa: SIM115
         except OSError as error:
             raise no_room(error) from error
         self._turn = threading.Lock()
         weakref.finalize(self, _close, self._file)
+        self._append(content)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A log that is sent to another process gets a file of its own there."""
+        size = os.fstat(self._file.fileno()).st_size
+        return _Spool, (self._bytes(0, size) if size else b"",)
 
     def write(self, value: Any) -> "_Place":
-        packed = pack(value)
+        return self._append(pack(value))
+
+    def read(self, start: int, size: int) -> Any:
+        return unpack(self._bytes(start, size))
+
+    def _append(self, packed: bytes) -> "_Place":
         try:
             with self._turn:
                 place = _Place(self, self._file.seek(0, 2), self._file.write(packed))
@@ -60,14 +72,13 @@ class _Spool:
             raise no_room(error) from error
         return place
 
-    def read(self, start: int, size: int) -> Any:
+    def _bytes(self, start: int, size: int) -> bytes:
         """Forked workers share the file's position, so a read must not use it."""
         before = start % mmap.ALLOCATIONGRANULARITY
         with mmap.mmap(
             self._file.fileno(), before + size, access=mmap.ACCESS_READ, offset=start - before
         ) as view:
-            packed = view[before:]
-        return unpack(packed)
+            return view[before:]
 
 
 class _Place(NamedTuple):

@@ -1,11 +1,12 @@
 """A large table as runs of rows, each of which can be read by itself, here or on a worker."""
 
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from surefoot.core.files import refuse_changed, stamp_of
 from surefoot.core.parallel import THREADS
 from surefoot.core.validation import SurefootError
 from surefoot.ingest.sources.duckdb import (
@@ -16,7 +17,8 @@ from surefoot.ingest.sources.duckdb import (
 )
 from surefoot.ingest.sources.parquet import ParquetTable, scan_parquet
 from surefoot.ingest.sources.table import SourceTable
-from surefoot.partition.store import Store
+from surefoot.partition.scratch import no_room, system_errors
+from surefoot.partition.store import Result, Store
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -35,6 +37,14 @@ class Slice(DatabaseTable):
     start: int
     names: Sequence[str]
     """What the files call each of the headers."""
+    stamps: dict[Path, tuple[int, int] | None]
+    """A part that a cluster loses is read again, perhaps much later, and must be of the same rows."""
+
+    def read(self, job: Callable[["DuckDBPyConnection"], Result]) -> Result:
+        try:
+            return super().read(job)
+        finally:
+            refuse_changed(self.stamps)
 
     def expose(self, *, for_json: bool = False) -> "DuckDBPyConnection":
         from duckdb import SQLExpression
@@ -73,6 +83,7 @@ def slices_of(table: DatabaseTable, wanted: Sequence[str], store: Store) -> list
         files = [_spilled(table, {names[table.find(name)] for name in wanted}, store)]
     else:
         raise SurefootError(f"{table.name}: --cluster reads Parquet files, at a path that every worker sees")
+    stamps = {path: stamp_of(path) for path in files}
     with explaining(f"{table.name} cannot be read"), connect() as connection:
         counted = "SELECT file_name, num_rows FROM parquet_file_metadata($1)"
         found = connection.execute(counted, [[literal_path(path) for path in files]]).fetchall()
@@ -92,6 +103,7 @@ def slices_of(table: DatabaseTable, wanted: Sequence[str], store: Store) -> list
                 files=group,
                 start=start,
                 names=names,
+                stamps={path: stamps[path] for path in group},
             )
         )
     return slices
@@ -119,11 +131,15 @@ def _spilled(table: DatabaseTable, columns: set[str], store: Store) -> Path:
 
     def copy(connection: "DuckDBPyConnection") -> None:
         confine(connection, store)
-        connection.execute(
-            f"COPY (SELECT {', '.join(columns)} FROM source) TO $1 (FORMAT parquet)", [str(path)]
-        )
+        with system_errors():
+            connection.execute(
+                f"COPY (SELECT {', '.join(columns)} FROM source) TO $1 (FORMAT parquet)", [str(path)]
+            )
 
-    table.read(copy)
+    try:
+        table.read(copy)
+    except OSError as error:
+        raise no_room(error) from error
     return path
 
 

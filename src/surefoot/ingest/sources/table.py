@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 from numpy.typing import NDArray
 
 from surefoot.core.validation import SurefootError
+from surefoot.data.labels import normalise
 from surefoot.ingest.parsing import numbers as decimals
 from surefoot.ingest.parsing.cells import Cells
 
@@ -155,7 +156,7 @@ class SourceTable(ABC):
 
 
 def fold(name: str) -> str:
-    return re.sub(r"[\s_]+", "_", name.strip().casefold())
+    return re.sub(r"[\s_]+", "_", normalise(name).casefold())
 
 
 def listing(names: Iterable[object], most: int = 40) -> str:

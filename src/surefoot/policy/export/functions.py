@@ -95,8 +95,9 @@ class Tracer:
                 at = self(place, x)[0].clip(0, table.shape[1] - 1)
                 knot = apply("Floor", at).clip(high=table.shape[1] - 2)
                 return row_of(table.T, knot) + (at - knot) * row_of(np.diff(table).T, knot)
-            case Context(behaviour, summaries, _):
-                return beside([x, self(behaviour, x) @ summaries.T]) if len(summaries) else x
+            case Context(behaviour, summaries, _, cell):
+                more = [self(behaviour, x) @ summaries.T] if len(summaries) else []
+                return beside([x, *more, *([self(cell, x)] if cell else [])])
             case SeriesFunction(context, parts):
                 columns = self(context, x)
                 g = reduce(
