@@ -75,7 +75,7 @@ def test_rules_prints_a_tree_and_refuses_other_policies(run, fitted):
 def test_the_demo_saves_a_log_that_gives_its_result(run):
     demo = run("demo --episodes 400 --save-log demo.csv --report demo.html --json").json
     roles = "--episode customer --time month --state plan,usage --action offer --reward profit"
-    assert run(f"fit demo.csv {roles} --json").json["policy"] == demo["policy"]
+    assert run(f"fit demo.csv {roles} --reward-range 0 25 --json").json["policy"] == demo["policy"]
     assert "the truth is known" in Path("demo.html").read_text(encoding="utf-8")
 
 

@@ -97,14 +97,14 @@ def interrupt_a_query(*_, **__):
 @pytest.mark.parametrize("work", [interrupt, interrupt_a_query])
 def test_ctrl_c_gives_130_in_silence(run, fitted, monkeypatch, work):
     before = files()
-    monkeypatch.setattr("surefoot.api.fit.learn", work)
+    monkeypatch.setattr("surefoot.api.training.learn", work)
     done = run("fit log.csv -o log.policy")
     assert (done.code, done.err) == (130, "")
     assert files() == before
 
 
 def test_running_out_of_memory_brings_advice(run, monkeypatch):
-    monkeypatch.setattr("surefoot.api.fit.learn", lambda *_: np.empty(2**58))
+    monkeypatch.setattr("surefoot.api.training.learn", lambda *_: np.empty(2**58))
     assert run("fit log.csv").err.startswith("error: out of memory")
 
 

@@ -8,7 +8,7 @@ import pytest
 import surefoot
 from benchmarks.collect import joined
 from benchmarks.common import table_of
-from surefoot.data.splitting import hold_out
+from surefoot.data.splitting import Holdout
 from surefoot.envs import random_rewards
 from surefoot.envs.catalog import subscribers
 
@@ -49,10 +49,9 @@ def test_only_the_last_round_judges(last, size, judges):
     log = surefoot.read(
         rounds((last, BEST, size), ("", HABIT, 200), ("trial-1", BEST, 100), ("usual-2", HABIT, 50))
     )
-    held = hold_out(log, 0.5, 0)
-    assert held.sum() == judges
-    assert not held[size : size + 300].any()
-    assert not hold_out(log, 0, 0).any()
+    [(_, held, _)], [(_, none, _)] = (Holdout(share, 0).splits(log) for share in (0.5, 0))
+    assert (held.episodes, none.episodes) == (judges, 0)
+    assert held.last_round.all() and held.rounds == log.rounds
 
 
 @pytest.mark.parametrize("propensity", [None, "propensity"])
@@ -70,7 +69,7 @@ def test_single_decisions_with_two_loggers_keep_their_model():
     table = rounds(
         ("", world.uniform, 500), ("trial-1", np.eye(3)[world.optimal_q.argmax(axis=1)], 500), world=world
     )
-    assert surefoot.fit(surefoot.read(table, propensity="propensity")).judgement.estimator == "fqe"
+    assert surefoot.fit(surefoot.read(table, propensity="propensity")).case.context.broken == "nothing"
 
 
 @pytest.mark.parametrize(

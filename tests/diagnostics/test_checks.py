@@ -60,7 +60,8 @@ def test_a_group_that_fares_well_is_no_drift():
 def test_propensities_keep_a_claim_that_needs_no_markov_state():
     world = envs.random_rewards(0, ending=0.5)
     table = world.draw(world.uniform, 20_000, 0)
-    result = surefoot.fit(surefoot.read(table | {"state": table["state"] // 2}, propensity="propensity"))
+    log = surefoot.read(table | {"state": table["state"] // 2}, propensity="propensity")
+    result = surefoot.fit(log, holdout=0.5, return_range=(0, 20))
     assert result.checks["markov"].failed
     assert (result.judgement.estimator, result.judgement.guarantee.method) == ("dr", "importance weights")
     assert result.verdict in ("likely", "certified")
@@ -81,7 +82,7 @@ def test_a_logger_who_knew_more_gives_no_false_gain():
 
 def test_estimators_that_disagree_are_reported(monkeypatch):
     """With the checks switched off, the model takes a second step's reward for a first's."""
-    monkeypatch.setattr(context.EvaluationContext, "trust_model", True)
+    monkeypatch.setattr(context.EvaluationContext, "broken", "nothing")
     episodes = [
         [("s", "B", 0)],
         [("s", "A", 0), ("s", "B", 1)],
@@ -109,8 +110,8 @@ def test_a_leaking_column_is_named():
 def test_poor_overlap_is_named():
     log = bandit(list("AB") * 100, [0, 1] * 100, state=["x", "y"] * 100)
     assert surefoot.inspect(log).to_dict()["checks"]["overlap"]["status"] == "failed"
-    judged = surefoot.evaluate({"x": "B", "y": "B"}, log).judgement
-    assert (judged.overlap.unseen_decisions, judged.verdict) == (approx(0.5), "unproven")
+    judged = surefoot.evaluate({"x": {"A": 0.5, "B": 0.5}, "y": "B"}, log).judgement
+    assert (judged.overlap.unseen_decisions, judged.verdict) == (approx(0.25), "unproven")
 
 
 def test_the_strength_of_confounding_has_its_closed_form():
@@ -160,10 +161,3 @@ def test_a_weekday_that_sways_only_outcomes_is_noise():
     table = dated_trial(0, 4000, lambda day: day % 7 < 2)
     table["action"] = np.random.default_rng(1).permutation(table["action"])
     assert not surefoot.fit(surefoot.read(table, one_step=True)).checks["markov"].failed
-
-
-def test_episodes_still_going_at_the_horizon_are_named():
-    world = envs.random_rewards(0)
-    log = surefoot.read(world.draw(world.uniform, 300, 0, cut_after=4))
-    assert "still going after 4 steps" in " ".join(surefoot.fit(log).warnings)
-    assert "still going" not in " ".join(surefoot.fit(log, horizon=4).warnings)

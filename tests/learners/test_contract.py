@@ -37,7 +37,7 @@ def result(learner):
 def test_it_beats_a_uniform_logger_and_says_so_truly(result):
     truth, claims = WORLD.value(table_of(result.policy, WORLD)), result.to_dict()
     assert truth > WORLD.value(WORLD.uniform)
-    assert claims["policy"]["guarantee"] <= truth
+    assert claims["policy"]["low"] <= truth and claims["verdict"] != "worse"
     assert claims["policy"]["estimate"] == pytest.approx(truth, rel=0.1)
     json.dumps(claims, allow_nan=False)
 

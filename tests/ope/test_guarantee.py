@@ -14,7 +14,7 @@ from surefoot import envs
 from surefoot.core.arrays import TERMINATED, UNKNOWN_NEXT
 from surefoot.core.settings import Settings
 from surefoot.core.task import ReturnBounds, TimeStructure
-from surefoot.data.splitting import hold_out
+from surefoot.data.splitting import Holdout
 from surefoot.diagnostics.time_structure import infer_return_bounds
 from surefoot.envs import World
 from surefoot.ope.bounds import replay
@@ -46,6 +46,7 @@ def failures(
     for seed in SEEDS:
         log = logged(world, world.uniform if logger is None else logger, episodes, seed, cut_after(seed))
         task = EvaluationContext(log, Settings(world.gamma, **declared)).task
+        task = replace(task, ranges=task.possible)
         task = spoil(log, task) if spoil else task
         bounds.append(replay_evidence(log, always(action, log), task, seed).bound(0.05))
     truth = world.value(np.eye(world.actions)[[action] * world.states])
@@ -89,13 +90,22 @@ def test_the_floor_holds_for_the_new_policy():
     assert failures(world, action=1, logger=careful, spoil=worst_logged_return) > OFTEN
 
 
-def test_a_range_read_off_a_small_log_is_an_assumption():
+def test_a_range_read_off_the_log_would_miss_a_rare_loss():
     world = world_of([[[(0.99, TERMINATED, 1), (0.01, TERMINATED, -100)]]])
     assert failures(world, episodes=40, reward_range=(-100, 1)) < RARELY
     assert failures(world, episodes=40) > OFTEN
-    tiny, enough = (surefoot.fit(bandit(["A"] * rows, [1] * rows)).to_dict() for rows in (20, 200))
-    assert tiny["policy"]["guarantee"] is None and "--reward-range" in tiny["why_no_guarantee"]
-    assert any("read off the log" in assumption for assumption in enough["assumptions"])
+
+
+@pytest.mark.parametrize(
+    ("rows", "best", "verdict"), [(50, 1, "likely"), (200, 1, "certified"), (200, 2, "likely")]
+)
+def test_only_a_known_range_certifies(rows, best, verdict):
+    """Case 34: rewards that are only 0 and 1 show their range, and no others do."""
+    log = bandit(list("AB") * (rows // 2), [0, best] * (rows // 2))
+    claims = surefoot.fit(log, holdout=0.5).to_dict()
+    assert claims["verdict"] == verdict
+    assert verdict == "certified" or "--reward-range" in claims["why_no_guarantee"]
+    assert surefoot.fit(log, holdout=0.5, reward_range=(0, 2)).judgement.guarantee.value is not None
 
 
 def test_a_replay_takes_only_later_rows():
@@ -123,7 +133,8 @@ def adaptive_log(seed, **options):
 
 def test_a_logger_that_learned_keeps_its_order():
     log = adaptive_log(0, adaptive=True)
-    assert hold_out(log, 0.25, 0).tolist() == [False] * 150 + [True] * 50
+    [split] = Holdout(0.25, 0).splits(log)
+    assert split.test.episode_key.tolist() == list(range(150, 200))
     task, as_logged = EvaluationContext(log, Settings()).task, log.reward[log.action == 0]
     assert (
         replay_evidence(log, always(0, log), task, 0).gains[: len(as_logged)].tolist() == as_logged.tolist()
@@ -158,7 +169,9 @@ def test_importance_weights_need_no_markov_state():
 
 def test_estimated_propensities_never_carry_a_guarantee():
     world = envs.random_rewards(0)
-    result = surefoot.fit(logged(world, world.uniform, 500, 0), all_estimators=True)
+    result = surefoot.fit(
+        logged(world, world.uniform, 500, 0), holdout=0.5, return_range=(0, 99), all_estimators=True
+    )
     assert "is" in result.judgement.estimators and result.judgement.guarantee.method == "replay"
 
 
@@ -203,4 +216,4 @@ def test_a_declared_range_must_hold_the_log():
         surefoot.fit(log, reward_range=(0, 1))
     with pytest.raises(surefoot.SurefootError, match=r"return of 4 is outside `return_range` \[0, 3\]"):
         surefoot.fit(log, return_range=(0, 3))
-    assert 3.5 < surefoot.fit(log, return_range=(3, 4)).judgement.guarantee.value < 4
+    assert 3.5 < surefoot.fit(log, holdout=0.5, return_range=(3, 4)).judgement.guarantee.value < 4

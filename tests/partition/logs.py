@@ -33,7 +33,11 @@ def assert_same(found, expected, at=""):
         for place, pair in enumerate(zip(found, expected)):
             assert_same(*pair, f"{at}/{place}")
     else:
-        assert found == (pytest.approx(expected, rel=1e-6) if isinstance(expected, float) else expected), at
+        assert found == (pytest.approx(expected, rel=1e-6) if isinstance(expected, float) else expected), (
+            at,
+            found,
+            expected,
+        )
 
 
 def assert_same_fit(found, expected, folder):

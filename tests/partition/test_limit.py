@@ -58,7 +58,7 @@ def test_text_files_with_evaluate_inspect_and_the_report(name, tmp_path):
     table, path = visits(), tmp_path / name
     table.to_json(path, orient="records", lines=True) if "json" in name else table.to_csv(path, index=False)
     logs = both(path)
-    policy = surefoot.fit(table[table["episode"] < 3000]).policy
+    policy = surefoot.fit(table[table["episode"] < 3000], holdout=0.5).policy
     judged = [surefoot.evaluate(policy, each) for each in logs]
     assert judged[0].judgement.episodes == 2500
     assert_same(*({**result.findings, "plan": None} for result in judged))
@@ -78,7 +78,7 @@ def test_threads_samples_and_nominal_shares_change_nothing(tmp_path, monkeypatch
 def test_training_episodes_are_left_out_of_a_log_in_parts(tmp_path, monkeypatch):
     monkeypatch.setattr(log, "PART_ROWS", 2000)
     table = visits()
-    surefoot.fit(table).policy.save(tmp_path / "p")
+    surefoot.fit(table, holdout=0.5).policy.save(tmp_path / "p")
     policy = surefoot.load(tmp_path / "p")
     others = table, visits(seed=1), table.assign(episode=table["episode"] + 10_000)
     assert [surefoot.evaluate(policy, each).to_dict()["judged_on"] for each in others] == [2000, 4000, 0]

@@ -35,7 +35,7 @@ def fitted(table, **options):
 
 
 def test_the_file_stands_alone_and_tells_the_result_in_order(tmp_path):
-    result = fitted(choices())
+    result = fitted(choices(), reward_range=(0, 1.2))
     result.report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert re.findall(r'<section id="(\w+)"', page) == SECTIONS
@@ -67,11 +67,13 @@ def test_an_action_that_the_policy_drops_is_named():
 
 
 def test_worth_comes_from_the_judging_episodes_alone():
-    result = fitted(two_changes())
-    held = result.case.held
+    result = fitted(two_changes(), holdout=0.5)
+    held = result.case.assessment.log
     # B now pays nothing extra where it is judged, though it still does where it was learned.
     held = replace(held, reward=np.random.default_rng(1).random(held.rows) / 5)
-    listed = replace(result, case=replace(result.case, held=held)).findings["listed"]
+    listed = replace(
+        result, case=replace(result.case, assessment=replace(result.case.assessment, log=held))
+    ).findings["listed"]
     assert [change["worth"]["estimate"] for change in listed] == pytest.approx([0, 0], abs=0.02)
 
 
@@ -96,7 +98,7 @@ def test_a_failed_check_is_told_first_and_withholds_the_worth():
     table = choices(time=np.arange(2000))
     table["reward"][1000:] += 1
     result = fitted(table)
-    assert "1 of the 4 checks failed" in result._repr_html_().partition("<section")[0]
+    assert "1 of the 5 checks failed" in result._repr_html_().partition("<section")[0]
     assert [change["worth"] for change in result.findings["listed"]] == [None]
     assert "would not mend the failed check" in result._repr_html_()
 
@@ -110,7 +112,7 @@ def test_what_few_people_share_is_never_named():
         "rare-action",
     )
     table["state"][200] = "RARE-STATE"
-    results = [fitted(table, seed=seed, delta=1e-30) for seed in range(4)]
+    results = [fitted(table, seed=seed, holdout=0.5, delta=1e-30) for seed in range(4)]
     assert any("rare-state" in change.state for result in results for change in result.changes.largest)
     for result in results:
         assert not re.search("rare-|person-", result._repr_html_(), re.IGNORECASE)

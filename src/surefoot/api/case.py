@@ -1,31 +1,39 @@
 """What a result was judged on, kept so that its report can be worked out later."""
 
 import hashlib
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
 from surefoot.core.arrays import Hashes, splitmix64
 from surefoot.data.fingerprints import contents
-from surefoot.data.log import Dataset, Log
+from surefoot.data.log import Choice, Log
 from surefoot.data.schema import Roles, hash_numbers
+from surefoot.ope.assessment import Assessment
 from surefoot.ope.context import EvaluationContext
 from surefoot.policy import PolicyTable
+from surefoot.policy.external import spelt_out
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
     context: EvaluationContext
     policy_table: PolicyTable
-    held: Dataset
+    assessment: Assessment | None
+    why_not_judged: str | None
     delta: float
     """This policy's share, where several were judged together."""
-    bias_in_quadrature: bool
+    segments: dict[str, Choice]
     call: str
     """The start of the Python call that gave the result."""
     options: dict[str, Any]
-    """Its keywords, besides the trial's settings."""
+    """Its keywords, besides the context's settings."""
+
+    @property
+    def advice(self) -> PolicyTable:
+        """`policy_table`, with the log's own mix of actions wherever it leans on today's."""
+        return spelt_out(self.policy_table, self.context.practice)
 
     def data_hash(self) -> str:
         """SHA-256 over hashes of the episodes, so the file's format and unused columns do not count."""
@@ -39,7 +47,7 @@ class Case:
         source = repr(log.name) if log.sources else "table"
         return (
             f"log = surefoot.read({source}, {_keywords(reading)})\n"
-            f"surefoot.{self.call}, {_keywords(self.options | asdict(self.context.settings))})"
+            f"surefoot.{self.call}, {_keywords(self.options | self.context.settings.keywords())})"
         )
 
 

@@ -1,6 +1,5 @@
 """Which data to gather next, and how much."""
 
-from dataclasses import asdict
 from typing import get_args
 
 from surefoot.api.collection import Collection, plan_collection, require_plannable
@@ -47,5 +46,5 @@ def collect(
     require_one_of("aim", aim, get_args(Aim))
     log = as_judged(as_log(log), gamma, horizon).whole("collect")
     require_plannable(log)
-    certified = fit(log, "shrinkage", **asdict(settings)).verdict == "certified"
+    certified = fit(log, "shrinkage", **settings.keywords()).verdict == "certified"
     return plan_collection(log, settings, certified, budget and int(budget), aim)

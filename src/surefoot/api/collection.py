@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from surefoot.core.notes import warnings_in
 from surefoot.core.settings import Settings
 from surefoot.core.validation import SurefootError
 from surefoot.data.log import Log
@@ -95,7 +96,9 @@ def plan_collection(
     require_plannable(log)
     metadata = PolicyMetadata.of(log, "collect", settings.gamma, settings.horizon, LogSketch.of(log))
     context = EvaluationContext(log, settings)
-    return Collection(design_round(context, metadata, certified, budget, aim), log, context.warnings())
+    return Collection(
+        design_round(context, metadata, certified, budget, aim), log, warnings_in(context.notes())
+    )
 
 
 def require_plannable(log: Log) -> None:

@@ -1,6 +1,5 @@
 """What a report shows beyond a result's own figures. Nothing here describes only a few people."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.metadata import version
 from itertools import compress
@@ -10,7 +9,7 @@ import numpy as np
 
 from surefoot.api.case import Case
 from surefoot.api.collection import plan_collection
-from surefoot.core.arrays import Bools, Floats
+from surefoot.core.arrays import Floats
 from surefoot.core.progress import announce
 from surefoot.core.validation import SurefootError
 from surefoot.data.log import Log
@@ -18,8 +17,6 @@ from surefoot.diagnostics.overlap import overlap_of
 from surefoot.explain.changes import RARE, Change, Explanation
 from surefoot.explain.decisions import MAX_NAMED
 from surefoot.explain.profiles import TRIED, Band, bands_of, overlap_histogram
-from surefoot.ope.estimate import Estimate, Interval, difference
-from surefoot.policy import PolicyTable
 from surefoot.report.html import MIN_SHOWN
 from surefoot.report.wording import leading
 
@@ -30,51 +27,10 @@ PROFILED = 2
 """How many of the leading columns get a picture."""
 
 
-def worth_of(case: Case, undoings: Sequence[tuple[Bools, int]]) -> list[Interval | None]:
-    """What the policy would lose by taking that action in those states. The intervals share δ.
-
-    None where the model that such an estimate rests on cannot be trusted.
-    """
-    context, unknown = case.context, [None] * len(undoings)
-    if not (undoings and case.held.episodes and context.trust_model) or context.checks["drift"].failed:
-        return [*unknown]
-    held, delta = case.held, case.delta / len(undoings)
-
-    def estimate(policy_table: PolicyTable, bias_in_quadrature: bool) -> Estimate | None:
-        estimates = context.tools.estimate_policy(
-            held,
-            policy_table,
-            context.task,
-            trust_model=True,
-            bias_in_quadrature=bias_in_quadrature,
-            everything=False,
-        )
-        return None if estimates.disagreeing else estimates.found[estimates.headline]
-
-    def loss(whole: Estimate, undone: Estimate) -> Interval:
-        first, second = (one.interval(delta, context.task.bounds) for one in (whole, undone))
-        return difference(first, second, whole.covariance(undone), delta)
-
-    if (whole := estimate(case.policy_table, case.bias_in_quadrature)) is None:
-        return [*unknown]
-    found = []
-    for done, (where, action) in enumerate(undoings):
-        announce("Weighing the changes", done / len(undoings))
-        undone = estimate(_taking(case.policy_table, where, action), case.bias_in_quadrature)
-        found.append(loss(whole, undone) if undone else None)
-    return found
-
-
-def _taking(policy_table: PolicyTable, where: Bools, action: int) -> PolicyTable:
-    certain = np.eye(policy_table.table.shape[1])[[action]]
-    index = np.where(where, len(policy_table.table), policy_table.index.astype(np.int32))
-    return PolicyTable(index, np.concatenate([policy_table.table, certain]))
-
-
 def findings_of(case: Case, result: dict[str, Any]) -> dict[str, Any]:
     """`result` with more beside it, and with its own parts replaced where they could single somebody out."""
     log = case.context.log
-    explanation = Explanation(case.context.practice, case.policy_table, MIN_SHOWN)
+    explanation = Explanation(case.context.practice, case.advice, MIN_SHOWN)
     changes = asdict(explanation.changes)
     segments = result.get("segments") or []
     constant = result.get("best_constant")
@@ -102,14 +58,14 @@ def _listed_changes(
 ) -> list[dict[str, Any]]:
     """The leading changes, each with what the policy would lose without it."""
     listed, actions = leading(changes), case.context.log.actions
-    if gain is None or any(change["usual"] not in actions for change in listed):
-        return [change | {"worth": None} for change in listed]
-    undoings = [
-        (explanation.finding.where(Change(**change))[0], actions.index(change["usual"])) for change in listed
-    ]
-    return [
-        change | {"worth": worth and asdict(worth)} for change, worth in zip(listed, worth_of(case, undoings))
-    ]
+    assessment, found = case.assessment if gain and case.context.broken == "nothing" else None, []
+    for done, change in enumerate(listed):
+        announce("Weighing the changes", done / len(listed))
+        where = explanation.finding.where(Change(**change))
+        usual = actions.index(change["usual"]) if change["usual"] in actions else None
+        worth = assessment and assessment.gain_of_undoing(where, usual, case.delta / len(listed))
+        found.append(change | {"worth": worth and asdict(worth)})
+    return found
 
 
 def _pictures(explanation: Explanation) -> dict[str, Any]:

@@ -1,33 +1,33 @@
 """The main job: split, learn and evaluate, in one way or in several side by side."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from numbers import Real
 from typing import Any
 
 from surefoot.api.case import Case
 from surefoot.api.results import Fit, Ranking
+from surefoot.api.segments import segments_of
+from surefoot.api.training import HoldoutOption, Trainer, context_for
+from surefoot.core.notes import Note
 from surefoot.core.parallel import in_threads, meanwhile
 from surefoot.core.progress import announce
-from surefoot.core.settings import Settings, Stages
+from surefoot.core.settings import Stages, settings_for
 from surefoot.core.task import Range
 from surefoot.core.validation import SurefootError, require
 from surefoot.data.log import Dataset, Log
 from surefoot.data.partitioned import PartitionedLog
 from surefoot.data.sketch import LogSketch
-from surefoot.data.splitting import as_judged, misses_every_success, split
-from surefoot.explain.changes import changes_of
 from surefoot.ingest.read import as_log
 from surefoot.ingest.sources.opening import Source
 from surefoot.learners.pevi import Bonus
-from surefoot.learners.registry import FITTED, OPTIONS, Method, Recipe, learn
+from surefoot.learners.registry import OPTIONS, Method, Recipe
 from surefoot.learners.tabular import LearnedWithBounds
+from surefoot.ope.assessment import Assessment
 from surefoot.ope.context import EvaluationContext
-from surefoot.ope.verdict import evaluate_policy
 from surefoot.partition import Cluster, store_for
 from surefoot.partition.store import MemoryLimit
-from surefoot.policy import PolicyMetadata
 
 
 def fit(
@@ -36,7 +36,7 @@ def fit(
     *,
     gamma: float = 1.0,
     horizon: int | None = None,
-    holdout: float = 0.5,
+    holdout: HoldoutOption = "auto",
     delta: float = 0.05,
     seed: int = 0,
     reward_range: Range | None = None,
@@ -44,6 +44,10 @@ def fit(
     stages: Stages = "auto",
     start: Any = None,
     all_estimators: bool = False,
+    minimize: bool = False,
+    by: str | Sequence[str] | None = None,
+    outcome_model: Any = None,
+    propensity_model: Any = None,
     bonus: Bonus = "hoeffding",
     min_count: int = 10,
     function_class: Any = None,
@@ -54,22 +58,30 @@ def fit(
     memory_limit: MemoryLimit | None = None,
     cluster: Cluster = None,
 ) -> Fit:
-    """Learn a policy on some episodes, and judge it on the others.
+    """Learn a policy, and judge it on episodes that did not teach it.
 
     Args:
         log: From `read`, or a table whose columns are named for their roles.
         method: "auto" is "shrinkage" for discrete states and "fqi" for real-valued ones. "mle" is the
             plug-in, and "tree" a few readable rules.
         gamma: What a reward one step later is worth.
-        horizon: How many steps count. Undiscounted, it is otherwise the longest episode.
-        holdout: The share of episodes kept for judging. With 0 all of them train, and nothing is claimed.
+        horizon: How many steps count. Otherwise all of them do, to the end of the episode.
+        holdout: "auto" holds episodes out only where a proof is within reach, and otherwise cross-fits. A
+            number is the share of episodes kept for judging. With 0 all of them train, and nothing is
+            claimed.
         delta: The chance that a claim may be wrong.
         seed: Settles the split and the replay.
-        reward_range: The least and the most that one reward can be. Otherwise read off the log.
+        reward_range: The least and the most that one reward can be. A guarantee needs it, or `return_range`,
+            unless the rewards are only 0 and 1.
         return_range: The same for an episode's discounted return.
         stages: Whether steps have a "shared" model or "separate" ones; "auto" tests for it.
         start: The state that value is counted from, for one long trajectory or loose rows.
         all_estimators: Report every estimator, and not only the headline one.
+        minimize: The rewards are losses. Values are then losses too, and a gain is a fall in them.
+        by: State columns. The gain is also given for each segment that they divide the episodes into.
+        outcome_model: A scikit-learn regressor that helps to judge real-valued states, in place of boosted
+            trees.
+        propensity_model: A scikit-learn classifier for the logged action, in place of the built-in model.
         bonus: PEVI's, "hoeffding" or "bernstein".
         min_count: SPIBB keeps the logged probability of a pair seen less often.
         function_class: FQI's: a name, a class from `surefoot.regress`, or a scikit-learn regressor.
@@ -79,10 +91,9 @@ def fit(
         min_leaf: The fewest training rows that one of the tree's rules may rest on.
         memory_limit, cluster: As in `read`, for a log that is not yet read.
     """
-    settings = Settings(
-        gamma, horizon, delta, seed, reward_range, return_range, stages, start, all_estimators
-    )
-    learner = Recipe(
+    options = gamma, horizon, delta, seed, reward_range, return_range, stages, start, all_estimators
+    settings = settings_for(*options, minimize, outcome_model, propensity_model)
+    recipe = Recipe(
         method,
         bonus=bonus,
         min_count=min_count,
@@ -92,51 +103,61 @@ def fit(
         depth=depth,
         min_leaf=min_leaf,
     )
-    require(isinstance(holdout, Real) and 0 <= float(holdout) < 1, "holdout", "from 0 to below 1", holdout)
-    log = as_judged(as_log(log, memory_limit, cluster), gamma, horizon)
-    with meanwhile(partial(_split, log, learner, holdout, settings), log.is_large) as halves:
-        context = EvaluationContext(log, settings)
-        training, held, metadata, warnings = halves()
-    with meanwhile(lambda: context.checks, log.is_large):
-        learned = learn(training, learner, settings, metadata)
-    policy_table = learned.policy.tabulate(log.states)
-    judgement = evaluate_policy(context, policy_table, held, settings.delta) if held.episodes else None
-
-    return Fit(
-        method=learned.policy.metadata.method,
-        changes=changes_of(context.practice, policy_table),
-        policy=learned.policy,
-        training=learned.training,
-        lower_values=learned.lower_values if isinstance(learned, LearnedWithBounds) else None,
-        case=Case(
-            context,
-            policy_table,
-            held,
-            delta,
-            True,
-            "fit(log",
-            {"method": method, **learner.options} | {"holdout": holdout},
-        ),
-        **Fit.fields_of(context, judgement, [*warnings, *learned.warnings], holdout=float(holdout)),
+    _check_holdout(holdout)
+    return _fit(
+        context_for(as_log(log, memory_limit, cluster), settings), holdout, by, settings.delta, recipe
     )
 
 
-def _split(
-    log: Dataset, learner: Recipe, holdout: float, settings: Settings
-) -> tuple[Dataset, Dataset, PolicyMetadata, list[str]]:
-    training, held, hash_split = split(log, holdout, settings.seed)
-    warnings = ["A single episode leaves none to judge the policy."] if holdout and not held.episodes else []
-    if misses_every_success(training, log) and learner.method_for(training) in FITTED:
-        # Choosing another split by its outcomes would void the judging, so nothing is claimed.
-        training, held, hash_split = split(log, 0, settings.seed)
-        warnings = ["The few episodes that succeed were all held out, so all episodes train and none judge."]
-    trained_on = LogSketch.of(training, held, held_out=hash_split)
-    return (
-        training,
-        held,
-        PolicyMetadata.of(log, learner.method, settings.gamma, settings.horizon, trained_on),
-        warnings,
+def _check_holdout(holdout: Any) -> None:
+    is_share = isinstance(holdout, Real) and 0 <= float(holdout) < 1
+    require(is_share or holdout == "auto", "holdout", "auto, or from 0 to below 1", holdout)
+
+
+def _fit(
+    context: EvaluationContext,
+    holdout: HoldoutOption,
+    by: str | Sequence[str] | None,
+    delta: float,
+    recipe: Recipe,
+) -> Fit:
+    log, trainer, segments = context.log, Trainer(context, recipe), segments_of(context.log, by)
+    with meanwhile(lambda: (context.broken, context.logged), log.is_large):
+        if split := trainer.split(holdout, delta):
+            learned = trainer.learn(
+                split.train, LogSketch.of(split.train, split.test, held_out=split.hash_split)
+            )
+        else:
+            learned = trainer.learn(log, LogSketch.of(log))
+        table = learned.policy.tabulate(log.states)
+        if split is None:
+            assessment = trainer.cross_fit()
+        else:
+            assessment = (
+                Assessment(context, split.test, (table,), learned=True) if split.test.episodes else None
+            )
+    why_not = (
+        "no episode was held out to judge it" if holdout == 0 else "a single episode leaves none to judge it"
     )
+    options = {"method": recipe.method, **recipe.options, "holdout": holdout, "by": by}
+    case = Case(
+        context, table, assessment, None if assessment else why_not, delta, segments, "fit(log", options
+    )
+    notes = [Note.warning("learner", warning) for warning in learned.warnings]
+    share = (
+        0.0 if split is None else split.test.episodes / log.episodes if holdout == "auto" else float(holdout)
+    )
+    fields = Fit.fields_of(case, notes, holdout=holdout if holdout == "auto" else share)
+    judgement, taught = (
+        fields["judgement"],
+        {"minimize": context.settings.minimize, "all_episodes": not share},
+    )
+    # Rounded, so that the file does not depend on the order in which the partitions were added up.
+    gain = judgement and {name: float(f"{figure:.6g}") for name, figure in asdict(judgement.gain).items()}
+    verdict = {"verdict": judgement.verdict if judgement else "unproven", "gain": gain}
+    policy = learned.policy.with_metadata(recipe=recipe.to_dict() | taught).with_verdict(verdict)
+    fields["lower_values"] = learned.lower_values if isinstance(learned, LearnedWithBounds) else None
+    return Fit(method=policy.metadata.method, policy=policy, training=learned.training, **fields)
 
 
 def compare(
@@ -155,25 +176,29 @@ def compare(
         cluster: Its workers read a log that is not yet read, and run the fits of one that is in memory.
         shared: The options of `fit` that all of them take.
     """
+    ways: Mapping[str, Mapping[str, Any]]
     ways = methods if isinstance(methods, Mapping) else {name: {"method": name} for name in methods}
     if isinstance(methods, str) or not 0 < len(ways) == len(methods):
         raise SurefootError("name each method once, such as: surefoot compare LOG shrinkage spibb")
     for way in ways.values():
         require(set(way) <= set(OPTIONS), "methods", f"options among {', '.join(OPTIONS)}", dict(way))
-    require(isinstance(delta, float) and 0 < delta < 1, "delta", "between 0 and 1", delta)
-    log = as_log(log, memory_limit, cluster)
-    work = partial(_fit, log, shared | {"delta": delta / len(ways)})
+    holdout, by = shared.pop("holdout", "auto"), shared.pop("by", None)
+    learning = {name: shared.pop(name) for name in OPTIONS if name in shared}
+    settings, recipes = (
+        settings_for(delta=delta, **shared),
+        [Recipe(**learning | dict(way)) for way in ways.values()],
+    )
+    _check_holdout(holdout)
+    context = context_for(log := as_log(log, memory_limit, cluster), settings)
+    _ = context.broken, context.logged  # once, for all the methods
+    work = partial(_fit, context, holdout, by, delta / len(ways))
     if isinstance(log, Log) and cluster is not None:
-        running = store_for(memory_limit, cluster).map(work, list(ways.values()))
+        running = store_for(memory_limit, cluster).map(work, recipes)
     else:  # each fit already has this machine's threads, but a cluster's parts can serve several at once
         elsewhere = isinstance(log, PartitionedLog) and not log.store.local
-        running = in_threads(work, ways.values(), len(ways)) if elsewhere else map(work, ways.values())
+        running = in_threads(work, recipes, len(ways)) if elsewhere else map(work, recipes)
     fits = {}
     for name, found in zip(ways, running):
-        fits[name] = replace(found, settings=found.settings | {"delta": delta, "policies": len(ways)})
+        fits[name] = replace(found, settings=found.settings | {"policies": len(ways)})
         announce("Fitting", len(fits) / len(ways))
     return Ranking.of(fits)
-
-
-def _fit(log: Dataset, shared: dict[str, Any], way: Mapping[str, Any]) -> Fit:
-    return fit(log, **(shared | dict(way)))

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from surefoot.api.roles import columns_by_role
+from surefoot.core.notes import assumptions_in, warnings_in
 from surefoot.core.settings import Settings
 from surefoot.data.log import Dataset
 from surefoot.data.splitting import as_judged
@@ -62,7 +63,7 @@ def inspect(
             "logged": asdict(context.logged_interval(delta)) if valued else None,
             "coverage": asdict(overlap_of(log)),
             "checks": {name: asdict(check) for name, check in context.checks.items()},
-            "assumptions": context.assumptions() if valued else list(log.assumptions),
-            "warnings": context.warnings(),
+            "assumptions": assumptions_in(context.notes()) if valued else list(log.assumptions),
+            "warnings": warnings_in(context.notes()),
         }
     )

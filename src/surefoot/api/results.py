@@ -3,20 +3,23 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from surefoot.api.case import Case
+from surefoot.api.follow_ups import follow_ups
 from surefoot.api.roles import columns_by_role
 from surefoot.core.arrays import Floats
 from surefoot.core.files import PathLike, check_report, replacing
+from surefoot.core.notes import Note, assumptions_in, warnings_in
 from surefoot.diagnostics.checks import Check
-from surefoot.explain.changes import Changes
-from surefoot.ope.context import EvaluationContext
+from surefoot.explain.changes import Changes, changes_of
 from surefoot.ope.estimate import Interval
-from surefoot.ope.verdict import Judgement, Verdict
+from surefoot.ope.nuisance.interface import NoEstimateError
+from surefoot.ope.verdict import Judgement, Verdict, judge
 from surefoot.policy import Policy
 from surefoot.report.summary import ranking_text, summary_text
 
@@ -52,48 +55,62 @@ class Reportable(ABC):
 
 @dataclass(frozen=True, repr=False)
 class Evaluation(Reportable):
-    """`judgement` is None if no episode was free to judge the policy."""
+    """`judgement` is None where there is no figure for the policy, and `why_no_estimate` then says why."""
 
     method: str
     episodes: int
     rows: int
     logged: Interval
     judgement: Judgement | None
-    changes: Changes
+    why_no_estimate: str | None
     checks: dict[str, Check]
-    assumptions: list[str]
-    warnings: list[str]
+    notes: list[Note]
     settings: dict[str, Any]
     case: Case = field(compare=False)
 
     @staticmethod
-    def fields_of(
-        context: EvaluationContext, judgement: Judgement | None, warnings: list[str], **settings: Any
-    ) -> dict[str, Any]:
-        """The fields that follow from a trial and its judgement."""
-        timing = context.task.timing
+    def fields_of(case: Case, notes: Iterable[Note], **settings: Any) -> dict[str, Any]:
+        """Judges the case."""
+        context, judgement, why_not = case.context, None, case.why_not_judged
+        log, logged, losses = (
+            context.log,
+            context.logged_interval(context.settings.delta),
+            context.settings.minimize,
+        )
+        if case.assessment:
+            try:
+                judgement = judge(case.assessment, case.delta)
+            except NoEstimateError as error:
+                why_not = str(error)
+        shared = {name: getattr(context.settings, name) for name in ("gamma", "delta", "seed", "minimize")}
         return {
-            "episodes": 1
-            if context.log.roles.episode and context.log.bare_transitions
-            else context.log.episodes,
-            "rows": context.log.rows,
-            "logged": context.logged_interval(context.settings.delta),
-            "judgement": judgement,
-            "checks": context.checks,
-            "assumptions": context.assumptions() + (judgement.assumptions if judgement else []),
-            "warnings": warnings + context.warnings() + (judgement.warnings if judgement else []),
-            "settings": {
-                "gamma": timing.gamma,
-                "horizon": timing.horizon,
-                "delta": context.settings.delta,
-                "seed": context.settings.seed,
-                **settings,
-            },
+            "episodes": 1 if log.roles.episode and log.bare_transitions else log.episodes,
+            "rows": log.rows,
+            "logged": -logged if losses else logged,
+            "judgement": judgement.as_losses() if judgement and losses else judgement,
+            "why_no_estimate": why_not,
+            "checks": context.checks | ({"balance": judgement.balance} if judgement else {}),
+            "notes": [*notes, *context.notes(), *(judgement.notes if judgement else [])],
+            "settings": shared | {"horizon": context.task.timing.horizon} | settings,
+            "case": case,
         }
 
     @property
     def verdict(self) -> Verdict:
         return self.judgement.verdict if self.judgement else "unproven"
+
+    @property
+    def assumptions(self) -> list[str]:
+        return assumptions_in(self.notes)
+
+    @property
+    def warnings(self) -> list[str]:
+        return warnings_in(self.notes)
+
+    @cached_property
+    def changes(self) -> Changes:
+        """What the policy does, beside today's practice."""
+        return changes_of(self.case.context.practice, self.case.advice)
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -110,14 +127,21 @@ class Evaluation(Reportable):
             "assumptions": self.assumptions,
             "warnings": self.warnings,
             "gain": judged.get("gain"),
+            "why_no_estimate": self.why_no_estimate,
+            "judged_by": judged.get("judged_by"),
             "judged_on": judged.get("episodes", 0),
             "guarantee_method": guarantee.get("method"),
             "why_no_guarantee": guarantee.get("why_not"),
             **{name: judged.get(name) for name in ("estimator", "estimators", "overlap", "confounding")},
+            **deepcopy(self._follow_ups),
             "checks": {name: asdict(check) for name, check in self.checks.items()},
             "changes": asdict(self.changes),
             "settings": self.settings,
         }
+
+    @cached_property
+    def _follow_ups(self) -> dict[str, Any]:
+        return follow_ups(self.case, judged=self.judgement is not None)
 
     @cached_property
     def findings(self) -> dict[str, Any]:
@@ -154,6 +178,8 @@ class Ranking(Reportable, Generic[Found]):
     def of(cls, evaluations: Mapping[str, Found]) -> "Ranking[Found]":
         def low(name: str) -> float:
             judgement = evaluations[name].judgement
+            if judgement and evaluations[name].settings["minimize"]:
+                return -judgement.value.high
             return judgement.value.low if judgement else -math.inf
 
         return cls({name: evaluations[name] for name in sorted(evaluations, key=low, reverse=True)})

@@ -11,6 +11,7 @@ import surefoot
 from surefoot.cli.arguments import Given, Json, LogFile, Output, ReportFile, takes
 from surefoot.cli.options import (
     COLUMNS,
+    EVALUATING,
     FORMAT,
     JUDGING,
     LEARNING,
@@ -108,7 +109,7 @@ def fit(
     write_report(result, report, ["fit", log], given.words(), as_json)
 
 
-@takes(COLUMNS, VALUE, JUDGING, FORMAT, SCALE)
+@takes(COLUMNS, VALUE, JUDGING, EVALUATING, FORMAT, SCALE)
 def evaluate(
     *files: str,
     report: ReportFile = None,

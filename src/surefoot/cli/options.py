@@ -109,6 +109,15 @@ JUDGING = group(
         "start", str, "The state that value is counted from, for one long run or loose rows.", several=True
     ),
     Option("all_estimators", bool, "Report every estimator."),
+    Option("minimize", bool, "The rewards are losses, so less is better."),
+    Option("by", str, "State columns by which the gain is also given for each segment.", several=True),
+)
+EVALUATING = group(
+    "Judging",
+    Option(
+        "otherwise", Literal["error", "logged"], "With logged, cases that the rules omit go as they do today."
+    ),
+    Option("fresh", bool, "Your word that no episode of the log trained any of the policies."),
 )
 
 # The choices are spelt out because importing the learners would make help slow. A test keeps them in step.
@@ -119,7 +128,7 @@ LEARNING = group(
         Literal["auto", "shrinkage", "mle", "pevi", "spibb", "fqi", "tree"],
         "The learner; auto unless given.",
     ),
-    Option("holdout", float, "The share of episodes kept for judging; 0.5 unless given."),
+    Option("holdout", float | Literal["auto"], "The share of episodes kept for judging; auto unless given."),
     Option(
         "bonus", Literal["hoeffding", "bernstein"], "Unless given, the first for PEVI, the second for UCB-VI."
     ),
@@ -158,5 +167,6 @@ SIMULATING = group(
 READING = COLUMNS + FORMAT + SCALE
 """The keywords of `read`. The others go to the command's own function."""
 SETTINGS = {
-    option.name: option for option in READING + VALUE + JUDGING + LEARNING + PLANNING + EXPLORING + SIMULATING
+    option.name: option
+    for option in READING + VALUE + JUDGING + EVALUATING + LEARNING + PLANNING + EXPLORING + SIMULATING
 }

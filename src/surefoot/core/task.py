@@ -1,12 +1,13 @@
 """What is being valued: the discount, the horizon, and the bounds on a return."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from surefoot.core.arrays import Floats, Ints
+from surefoot.core.notes import Note
 
 Range = tuple[float, float]
 
@@ -51,7 +52,8 @@ class ReturnBounds:
         """The least discounted return of an episode that is still going with `steps_left` to count."""
         going, ending, gamma = self.going[0], self.ending[0], self.gamma
         before_last = np.maximum(steps_left - 1, 0)
-        path = going * (before_last if gamma == 1 else (1 - gamma**before_last) / (1 - gamma))
+        steps = before_last if gamma == 1 else (1 - gamma**before_last) / (1 - gamma)
+        path = going * steps if going else 0.0
         # The return is monotone in the step at which it ends, so the worst is at once or as late as can be.
         return np.where(steps_left > 0, np.minimum(ending, path + gamma**before_last * min(going, ending)), 0)
 
@@ -73,17 +75,20 @@ class ReturnBounds:
             else np.where((left > 0)[steps_taken], self.returns[0], earned)
         )
 
-    def describe(self) -> str:
-        if self.returns and not self.rewards_declared:
-            return f"Every episode's return lies in {show_range(self.returns)}, as declared."
-        if self.rewards_declared:
-            also = f" and every return in {show_range(self.returns)}" if self.returns else ""
-            return f"Every reward lies in {show_range(self.going)}{also}, as declared."
-        where = show_range(self.ending)
-        if self.going != self.ending and self.horizon != 1:
-            before = "are 0" if self.going == (0, 0) else f"in {show_range(self.going)}"
-            where += f" on an episode's last step and {before} before it"
-        return f"Rewards always lie in {where}. This range was read off the log; --reward-range declares one."
+    def describe(self, losses: bool) -> str:
+        """With `losses`, the user's figures were negated to make these."""
+        shown = self.mirrored() if losses else self
+        if shown.returns and not shown.rewards_declared:
+            return f"Every episode's return lies in {show_range(shown.returns)}, as declared."
+        if shown.rewards_declared:
+            also = f" and every return in {show_range(shown.returns)}" if shown.returns else ""
+            return f"Every reward lies in {show_range(shown.going)}{also}, as declared."
+        only_last = shown.going == (0, 0) and shown.horizon != 1
+        return (
+            "Every reward is 0 or 1"
+            + ", and is 0 before an episode's last step" * only_last
+            + ", as in the log."
+        )
 
 
 def show_range(bounds: Range) -> str:
@@ -117,19 +122,14 @@ class TimeStructure:
     def steps_left(self, step: int) -> float:
         return math.inf if self.horizon is None else self.horizon - step
 
-    def describe(self) -> list[str]:
-        said = []
-        if self.clock:
-            said.append(f"Episodes end by the clock after {self.clock:,} steps.")
+    def describe(self) -> list[Note]:
+        said = {"clock": f"Episodes end by the clock after {self.clock:,} steps."} if self.clock else {}
         if self.separate:
-            said.append("What an action does depends on the step, so each step has its own model.")
+            said["stages"] = "What an action does depends on the step, so each step has its own model."
         elif self.horizon != 1:
-            said.append(
-                "An action does the same in a state at every step" + " but the last" * bool(self.clock) + "."
-            )
-        if self.horizon and self.horizon > 1 and not self.deadline:
-            said.append(f"Value counts the first {self.horizon:,} steps, the longest episode in the log.")
-        return said
+            but = " but the last" * bool(self.clock)
+            said["stages"] = f"An action does the same in a state at every step{but}."
+        return [Note.assumption(*each) for each in said.items()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +147,21 @@ class Task:
 
     @property
     def bounds(self) -> Range:
-        return self.ranges.floor, self.ranges.ceiling
+        return self.possible.floor, self.possible.ceiling
+
+    @property
+    def open_ended(self) -> bool:
+        """Whether every step counts in full until the episode ends, however long that takes."""
+        return self.gamma == 1 and self.timing.horizon is None
+
+    @cached_property
+    def possible(self) -> ReturnBounds:
+        """`ranges`, which stop at the longest logged episode where the task is open-ended; these do not."""
+        return replace(self.ranges, horizon=self.timing.horizon)
+
+    def to_the_end(self) -> "Task":
+        """Without a horizon that is no deadline, but only the length of the longest logged episode."""
+        return self if self.timing.deadline else replace(self, timing=replace(self.timing, horizon=None))
 
     def target_range(self, future: Floats, step: int) -> Range:
         """What r + γV(s′) could be at `step`, with any reward in range and any of these γV(s′)."""

@@ -1,6 +1,6 @@
 """Random choices of episodes that follow from their ids, and so are the same however a log is divided."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Protocol
@@ -19,6 +19,8 @@ class Keyed(Protocol):
 
     @property
     def episode_key(self) -> Hashes: ...
+    @property
+    def split_key(self) -> Hashes: ...
 
 
 class Partitioned(Protocol):
@@ -34,6 +36,8 @@ class Purpose(IntEnum):
     SAMPLE = 1
     FOLDS = 2
     MARKS = 3
+    REFIT = 4
+    PILOT = 5
 
 
 @dataclass(frozen=True)
@@ -46,19 +50,25 @@ class HashSplit:
     @classmethod
     def of(cls, log: Partitioned, share: float, purpose: Purpose, seed: int = 0) -> "HashSplit":
         """About `share` of the ids; if that is above 0, at least one, but never all."""
-        nominal = cls((seed * 256 + purpose) % HASHES, min(int(share * HASHES), HASHES - 1))
+        return cls.at(log, [share], purpose, seed)[0]
+
+    @classmethod
+    def at(cls, log: Partitioned, shares: Sequence[float], purpose: Purpose, seed: int) -> list["HashSplit"]:
+        """`of`, for several shares."""
+        salt = (seed * 256 + purpose) % HASHES
+        nominal = [cls(salt, min(int(share * HASHES), HASHES - 1)) for share in shares]
         if log.episodes > MAX_EXACT and not log.shared_ids:
             return nominal
         found: list[Hashes] = []
-        for hashes in log.map(nominal.hashes):
+        for hashes in log.map(cls(salt, 0).hashes):
             found.append(hashes)
             if sum(map(len, found)) > 2 * MAX_EXACT:
                 found = [distinct(np.concatenate(found))]
                 if len(found[0]) > MAX_EXACT:
                     return nominal
-        if len(hashes := distinct(np.concatenate(found))) > MAX_EXACT:
+        if not 0 < len(hashes := distinct(np.concatenate(found))) <= MAX_EXACT:
             return nominal
-        return cls(nominal.salt, int(hashes[how_many(len(hashes), share)]))
+        return [cls(salt, int(hashes[how_many(len(hashes), share)])) for share in shares]
 
     def __call__(self, log: Keyed) -> Bools:
         return self.hashes(log) < np.uint64(self.cut)
@@ -67,7 +77,12 @@ class HashSplit:
         return ~self(log)
 
     def hashes(self, log: Keyed) -> Hashes:
-        return splitmix64(splitmix64(log.episode_key) ^ splitmix64(np.array([self.salt], dtype=np.uint64)))
+        """A group stays on one side of every split.
+
+        A sample is of episodes, as groups may be few and large.
+        """
+        keys = log.episode_key if self.salt % 256 == Purpose.SAMPLE else log.split_key
+        return splitmix64(splitmix64(keys) ^ splitmix64(np.array([self.salt], dtype=np.uint64)))
 
 
 def how_many(units: int, share: float) -> int:

@@ -17,11 +17,11 @@ from surefoot.core.task import Task
 from surefoot.data.counting import count_transitions
 from surefoot.data.log import Log
 from surefoot.ope.bounds.betting import BOLDEST, stakes_for
+from surefoot.ope.bounds.certification import LOGGED_SHARE
 from surefoot.ope.bounds.guarantee import logged_ceiling
 from surefoot.ope.bounds.replay import replay_steps, usable_rows
 from surefoot.ope.context import EvaluationContext
-from surefoot.ope.nuisance.tabular import TabularFQE
-from surefoot.ope.verdict import LOGGED_SHARE
+from surefoot.ope.nuisance.tabular.fqe import TabularFQE
 from surefoot.policy import PolicyTable
 
 FEWEST, MOST = 30.0, 1e9
@@ -54,11 +54,11 @@ class Occupancy:
     @classmethod
     def of(cls, log: Log, policy_table: PolicyTable, task: Task) -> "Occupancy":
         timing, gamma = task.timing, task.gamma
-        steps = replay_steps(timing, log.rows)
+        steps = replay_steps(timing, log)
         if not usable_rows(log, log.stats).all():
             steps = max(min(steps, int(log.lengths.max()) - 1), 1)
-        valued = TabularFQE(log, policy_table, task)
-        counted = TabularFQE(
+        valued = TabularFQE.of(log, policy_table, task)
+        counted = TabularFQE.of(
             log, policy_table, replace(task, timing=replace(timing, gamma=1.0, horizon=steps))
         )
         first = np.cumsum([0, *(model.pairs for model in valued.models)])
@@ -69,7 +69,10 @@ class Occupancy:
             phase = timing.phase_at(step)
             own = slice(first[phase], first[phase + 1])
             visits[own] += pairs
-            model, left = valued.model(step), np.array(timing.steps_left(step))
+            model, left = (
+                valued.model(step),
+                np.array(min(timing.steps_left(step), task.ranges.horizon or math.inf)),
+            )
             height = valued.values(step)[model.state] - task.ranges.worst_continuation(left)
             stake[own] += gamma**step * pairs * height.clip(0)
             logged[own] += followed[step] * pairs

@@ -127,6 +127,8 @@ def infer_return_bounds(
     returns: Range | None = None,
 ) -> ReturnBounds:
     """Declared ranges are checked against the log. One read off the log is stretched to include 0."""
+    if log.missing_rewards:  # modelled rewards are corrected past any range, and carry no guarantee
+        rewards = returns = None
     if returns and not log.bare_transitions:
         ended = log.total(lambda part: Span.of(part.first_steps(horizon).returns(gamma)[part.ended]))
         _check(log.name, "--return-range", "an episode's return", returns, ended)

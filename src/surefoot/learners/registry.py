@@ -1,7 +1,8 @@
 """The learners by name, and the recipe that picks one."""
 
+import copy
 from dataclasses import fields, replace
-from typing import Any, Literal, get_args
+from typing import Any, Literal, cast, get_args
 
 from surefoot.core.settings import Settings
 from surefoot.core.validation import require, require_one_of
@@ -52,6 +53,11 @@ class Recipe:
         if self.method != "auto":
             return self.method
         return "fqi" if self._fitted or needs_features(log) or gains_by_sharing(log) else "shrinkage"
+
+    def with_method(self, method: str) -> "Recipe":
+        other = copy.copy(self)
+        other.method = cast(Method, method)
+        return other
 
     def learner(self, method: str, settings: Settings) -> Learner:
         learner = self._learners[method]

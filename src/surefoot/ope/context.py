@@ -1,25 +1,38 @@
-"""A log made ready to judge policies against the practice that it records."""
+"""A log made ready for off-policy evaluation: its task, its checks and the behaviour policy's value."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 
 from surefoot.core.arrays import Ints
+from surefoot.core.notes import Note
 from surefoot.core.progress import announce
-from surefoot.core.settings import Settings
+from surefoot.core.settings import Models, Settings
 from surefoot.core.validation import SurefootError
-from surefoot.data.log import Dataset
-from surefoot.data.splitting import in_rounds
-from surefoot.diagnostics.checks import Check, check_log, propensities_vary
+from surefoot.data.hashing import HashSplit, Purpose
+from surefoot.data.log import Choice, Dataset, Log
+from surefoot.data.splitting import KFold, in_rounds
+from surefoot.data.state_kind import needs_features
+from surefoot.diagnostics.checks import check_log, propensities_vary
 from surefoot.diagnostics.independence import combine
-from surefoot.diagnostics.time_structure import check_horizon, infer_task
+from surefoot.diagnostics.result import Breaks, Check
+from surefoot.diagnostics.time_structure import check_horizon, infer_return_bounds, infer_task
 from surefoot.ingest.inference_rows import read_rows
-from surefoot.ope.estimate import Estimate, Interval, Moments, cluster_robust, extreme_returns
-from surefoot.ope.nuisance.interface import tools_for
+from surefoot.ope.behaviour_value import as_one_action, behaviour_value, settled_step
+from surefoot.ope.estimate import Estimate, Interval
+from surefoot.ope.estimators import estimate_policy
+from surefoot.ope.nuisance.interface import NoEstimateError, NuisanceModel
+from surefoot.ope.nuisance.tabular.model import TabularModel, tabular_tails
 
-STILL_GOING = 0.1
+if TYPE_CHECKING:
+    from surefoot.ope.nuisance.fitted.model import FittedModel
+
+MAX_FITTED_ROWS = 600_000
+"""A fitted model holds a few hundred numbers for each row. Beyond this many, its bias outweighs its noise."""
 
 
 class EvaluationContext:
@@ -27,80 +40,162 @@ class EvaluationContext:
 
     def __init__(self, log: Dataset, settings: Settings) -> None:
         check_horizon(log, settings.gamma, settings.horizon)
-        self.log, self.settings = log, settings
-        self.task = replace(infer_task(log, settings), fixed_starts=_fixed_starts(log, settings.start))
-        self.tools = tools_for(log, settings.seed)
-        self.complete = log.is_complete(self.task.timing.horizon)
-        self.practice = log.take(np.flatnonzero(log.usual)) if in_rounds(log) else log
+        self.log, self.settings, self.tabular = log, settings, not needs_features(log)
+        task = replace(infer_task(log, settings), fixed_starts=_fixed_starts(log, settings.start))
+        self.task, self._timing = task.to_the_end(), task.timing
+        self._models: dict[tuple[Dataset, bool], NuisanceModel] = {}
+
+    @cached_property
+    def practice(self) -> Dataset:
+        """The episodes that followed the behaviour policy."""
+        return self.log.take(np.flatnonzero(self.log.usual)) if in_rounds(self.log) else self.log
+
+    @property
+    def complete(self) -> bool:
+        return self.log.is_complete(self.task.timing.horizon)
 
     @cached_property
     def checks(self) -> dict[str, Check]:
         announce("Checking the assumptions")
-        return check_log(self.log, self.task.timing, self.settings.seed)
+        return check_log(self.log, self._timing, self.settings.seed)
+
+    @cached_property
+    def broken(self) -> Breaks:
+        """The most that any check takes away."""
+        found = [check.breaks for check in self.checks.values() if check.failed]
+        if self.tabular and self.task.timing.horizon == 1 and self.log.has_propensities:
+            log = self.log.sample
+            arm = 0 * log.state if log.arm is None else log.arm[log.episode]
+            if propensities_vary(
+                log, combine(log.pair, arm)
+            ):  # the behaviour policy knew more than the state
+                found.append("ignorability")
+        return max(found, key=get_args(Breaks).index, default="nothing")
+
+    @cached_property
+    def range_is_known(self) -> bool:
+        """Declared, or plain from rewards that are only 0 and 1.
+
+        A range read off the log may miss a rare loss.
+        """
+        span = self.log.reward_spans.both
+        if self.task.ranges.declared or (span.least, span.most) != (
+            (-1, 0) if self.settings.minimize else (0, 1)
+        ):
+            return self.task.ranges.declared
+        return not self.log.total(lambda part: np.count_nonzero(part.reward != np.rint(part.reward)))
+
+    @cached_property
+    def folds(self) -> KFold:
+        return KFold.of(self.log, self.settings.seed)
 
     @cached_property
     def logged(self) -> Estimate:
-        """The mean return, or a model's value where some episodes were cut off."""
         log, task = self.practice, self.task
-        if not self.complete:
-            return self.tools.estimate_logger(log, task)
-        horizon, gamma = task.timing.horizon, task.gamma
-        moments = log.total(lambda part: Moments.of(part, returns=part.first_steps(horizon).returns(gamma)))
-        return cluster_robust(
-            Estimate.mean(moments, extreme_returns(task, moments.span("returns"), log), returns=1), log
-        )
-
-    @cached_property
-    def trust_model(self) -> bool:
-        """Not for single decisions whose propensities show that the logger knew more than the state."""
-        if self.task.timing.horizon == 1 and self.log.has_propensities:
-            log = self.log.sample
-            arm = 0 * log.state if log.arm is None else log.arm[log.episode]
-            if propensities_vary(log, combine(log.pair, arm)):
-                return False
-        return not self.checks["markov"].failed
+        if log.is_complete(task.timing.horizon):
+            return behaviour_value(log, task)
+        try:
+            return self._modelled_behaviour(log)
+        except NoEstimateError:  # too little to model a tail on, so it may be anything
+            found = behaviour_value(log, task)
+            return replace(
+                found, bias_bound=(found.value - task.ranges.floor, task.ranges.ceiling - found.value)
+            )
 
     def logged_interval(self, delta: float) -> Interval:
         return self.logged.interval(delta, self.task.bounds)
 
-    def assumptions(self) -> list[str]:
-        log = self.log
-        said = [
-            a for a in log.assumptions if not (log.bare_transitions and "last row" in a)
-        ] + self.task.timing.describe()
+    def model_of(self, log: Dataset, fitted: bool = False) -> NuisanceModel:
+        """The nuisance model of some of the episodes. It is kept, as it serves every policy."""
+        if (key := (log, fitted or not self.tabular)) not in self._models:
+            folds = self.folds if log is self.log else KFold.of(log, self.settings.seed)
+            self._models[key] = self._fitted(log, folds) if key[1] else TabularModel(log, self.task, folds)
+        return self._models[key]
+
+    def within(self, segment: Choice) -> "EvaluationContext":
+        """Of some episodes, with the task, the folds and the checks of all."""
+        return self._about(self.log.only(segment))
+
+    def rehearsal_on(self, log: Dataset) -> "EvaluationContext":
+        """Of some episodes, knowing nothing of the others' outcomes, as if every check had passed."""
+        other = copy.copy(self)
+        other.checks, other.broken = {}, "nothing"
+        return other._about(log)
+
+    def of_costs(self) -> "EvaluationContext":
+        """With each row's cost in place of its reward."""
+        other = self._about(self.log.each(costs_as_rewards))
+        ranges = infer_return_bounds(other.log, self.task.gamma, self.task.ranges.horizon)
+        other.task = replace(self.task, ranges=ranges)
+        return other
+
+    def notes(self) -> list[Note]:
+        log, said = self.log, []
         if log.shared_ids:
-            said.append("Decisions with different ids are independent, and none affects a later one.")
+            unit = "Episodes of different groups" if log.roles.group else "Decisions with different ids"
+            said.append(("independence", f"{unit} are independent, and none affects a later one."))
         elif not log.bare_transitions:
             independent = (
                 "depend on each other only through the logger" if log.adaptive else "are independent"
             )
-            said.append(f"Episodes {independent}, and future ones are like them.")
+            said.append(("independence", f"Episodes {independent}, and future ones are like them."))
         elif self.settings.start is None:
             said.append(
-                "Value is averaged over the states in the log, as it shows no starts; --start names one."
+                (
+                    "starts",
+                    "Value is averaged over the states in the log, as it shows no starts; --start names one.",
+                )
             )
         if self.practice.episodes < log.episodes:
-            said.append(
-                f"Today's practice is the {self.practice.episodes:,} episodes that followed no plan's "
-                "policy. Which did was left to chance."
+            usual = (
+                f"Today's practice is the {self.practice.episodes:,} episodes that followed no plan's policy."
             )
+            said.append(("practice", f"{usual} Which did was left to chance."))
         if not self.complete:
-            said.append(
-                "Some episodes go on past the log, for reasons unrelated to what came next; "
-                "the rest is modelled."
-            )
-        return said
+            unrelated = "Some episodes go on past the log, for reasons unrelated to what came next"
+            said.append(("cut-off", f"{unrelated}; the rest is modelled."))
+        return [
+            *(note for note in log.notes if not (log.bare_transitions and note.code == "last-row")),
+            *self.task.timing.describe(),
+            *(Note.assumption(*each) for each in said),
+            *(Note.warning(name, check.message) for name, check in self.checks.items() if check.failed),
+        ]
 
-    def warnings(self) -> list[str]:
-        said = [*self.log.warnings, *(check.message for check in self.checks.values() if check.failed)]
-        stats, settings = self.log.stats, self.settings
-        going = (stats.stopped[-1] - stats.ended[-1]) / stats.episodes
-        if settings.gamma == 1 and settings.horizon is None and going > STILL_GOING:
-            said.append(
-                f"{going:.0%} of episodes are still going after {stats.longest:,} steps, where the count "
-                "stops. A policy can gain just by bringing rewards forward, or by putting costs off."
-            )
-        return said
+    def _about(self, log: Dataset) -> "EvaluationContext":
+        _ = self.broken, self.folds, self.range_is_known  # settled on all the episodes
+        other = copy.copy(self)
+        other.log, other._models = log, {}
+        for derived in ("practice", "logged"):
+            vars(other).pop(derived, None)
+        return other
+
+    def _fitted(self, log: Dataset, folds: KFold, first_step: int = 0) -> "FittedModel":
+        from surefoot.ope.nuisance.fitted.model import FittedModel
+
+        if log.rows > MAX_FITTED_ROWS:
+            log = log.only(HashSplit.of(log, MAX_FITTED_ROWS / log.rows, Purpose.SAMPLE))
+        whole = log.whole("judging on real-valued states")
+        return FittedModel(whole, self.task, folds, self.settings.models, first_step)
+
+    def _modelled_behaviour(self, log: Dataset) -> Estimate:
+        (merged, only_action), task, sample = as_one_action(log), self.task, log.sample
+        by_step = task.timing.clock or task.timing.separate
+        settled = 0 if by_step else settled_step(sample, sample.state * self.tabular)
+        settled = min(settled, (task.timing.horizon or settled + 1) - 1)
+        if log.bare_transitions:
+            model = self.model_of(merged)
+            return estimate_policy(model, [only_action], task, Estimate.exact(0), markov=True).leading
+        if self.tabular:
+            return behaviour_value(merged, task, tabular_tails(merged, only_action, task, settled), settled)
+        from surefoot.ope.nuisance.fitted.model import fitted_tails
+
+        fitted = replace(self._fitted(merged, self.folds, settled), models=Models())
+        return behaviour_value(fitted.log, task, fitted_tails(fitted, only_action), settled)
+
+
+def costs_as_rewards(log: Log) -> Log:
+    assert log.cost is not None
+    return replace(log, reward=log.cost)
 
 
 def _fixed_starts(log: Dataset, start: object) -> Ints | None:

@@ -13,14 +13,14 @@ from surefoot.core.task import Range, Task
 from surefoot.data.hashing import group_of
 from surefoot.data.log import Dataset, Log
 
-FEW_EPISODES = 30
+FEW_EPISODES, MIN_FREEDOM = 30, 8
 GROUPS = 8192
 """Ids are pooled at random into this many independent groups, which gives a covariance to about 1%."""
 
 
 def by_group(log: Log, values: Floats | None) -> Floats:
     """The sum of one value an episode in each group."""
-    return group_sum(group_of(log.episode_key, GROUPS), values, GROUPS)
+    return group_sum(group_of(log.split_key, GROUPS), values, GROUPS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Moments:
 
     @classmethod
     def of(cls, log: Log, **figures: Floats) -> "Moments":
-        values, group = np.array([*figures.values()]), group_of(log.episode_key, GROUPS)
+        values, group = np.array([*figures.values()]), group_of(log.split_key, GROUPS)
         means = values.sum(axis=1) / max(log.episodes, 1)
         centred = values - means[:, None]
         groups = np.array([group_sum(group, figure, GROUPS) for figure in values])
@@ -82,6 +82,9 @@ class Interval:
     low: float
     high: float
 
+    def __neg__(self) -> "Interval":
+        return Interval(0.0 - self.estimate, 0.0 - self.high, 0.0 - self.low)
+
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
@@ -92,9 +95,15 @@ class Estimate:
     leverage: Range
     """How far down, and up, one more extreme row would move the value."""
     bias_bound: Range = (0.0, 0.0)
-    """How far down, and up, the part that the log never shows could move it."""
-    bias_in_quadrature: bool = True
+    """How far down, and up, the truth could lie for reasons other than sampling."""
+    bias_in_quadrature: bool = False
     """Whether other data spoke for that part, so that its errors may cancel and need not be added in full."""
+    unpaired: float = 0.0
+    """The part of the variance that is no episode's, and so cancels in no difference."""
+
+    @classmethod
+    def exact(cls, value: float) -> "Estimate":
+        return cls(value, np.zeros(GROUPS), 0.0, (0.0, 0.0))
 
     @classmethod
     def mean(
@@ -106,67 +115,95 @@ class Estimate:
         leverage = max(value - extremes.least, 0) * share, max(extremes.most - value, 0) * share
         return cls(value, influence, variance, leverage)
 
+    def widened(self, variance: float) -> "Estimate":
+        return replace(self, variance=self.variance + variance, unpaired=self.unpaired + variance)
+
+    def moved_to(self, value: float) -> "Estimate":
+        """Another estimator's value, with an interval that holds this one's."""
+        gap, (below, above) = value - self.value, self.bias_bound
+        return replace(self, value=value, bias_bound=(below + max(gap, 0), above + max(-gap, 0)))
+
     def covariance(self, other: "Estimate") -> float:
         return float(self.influence @ other.influence)
 
+    @property
+    def freedom(self) -> float:
+        """Satterthwaite's degrees of freedom: few, where a few episodes make up most of the variance."""
+        squares = (self.influence[self.influence != 0] / (np.abs(self.influence).max() or 1)) ** 2
+        if len(squares) < 2:
+            return math.inf
+        found = 2 * squares.sum() ** 2 / max(len(squares) * squares.var(), 1e-9)
+        return float(min(max(found, MIN_FREEDOM), len(squares) - 1))
+
     def margins(self, delta: float) -> Range:
         """Wilson's interval, carried over to weighted means: it allows for extremes too rare to show."""
-        z = quantile(delta)
-        down, up = (z**2 / 2 * reach for reach in self.leverage)
-        spread = math.sqrt(z**2 * self.variance + (down + up) ** 2)
+        from scipy.special import stdtrit
+
+        plain = -float(stdtrit(min(self.freedom, 1e9), delta / 2)) * math.sqrt(self.variance)
+        down, up = (quantile(delta) ** 2 / 2 * reach for reach in self.leverage)
+        spread = math.hypot(quantile(delta) * math.sqrt(self.variance), down + up)
         join = math.hypot if self.bias_in_quadrature else operator.add
-        below, above = (max(spread + skew, z * math.sqrt(self.variance)) for skew in (down - up, up - down))
+        below, above = (max(spread + skew, plain) for skew in (down - up, up - down))
         return join(below, self.bias_bound[0]), join(above, self.bias_bound[1])
 
-    def interval(self, delta: float, bounds: Range) -> Interval:
+    def interval(self, delta: float, bounds: Range = (-math.inf, math.inf)) -> Interval:
         below, above = self.margins(delta)
         return Interval(*(_clip(x, bounds) for x in (self.value, self.value - below, self.value + above)))
 
 
-def difference(first: Interval, second: Interval, covariance: float, delta: float) -> Interval:
-    """Of two correlated estimates, from their own margins (Zou and Donner's method)."""
-    gain, shared = first.estimate - second.estimate, quantile(delta) ** 2 * covariance
+def paired_difference(first: Estimate, second: Estimate) -> Estimate:
+    """Episode by episode, so that the luck which both share cancels."""
+    influence, unpaired = first.influence - second.influence, first.unpaired + second.unpaired
+    variance = float(influence @ influence) + unpaired
+    # An extreme row moves the difference only in so far as the two weigh it differently.
+    share = min(math.sqrt(variance / first.variance), 1.0) if first.variance > 0 else 1.0
+    down, up = (share * max(own, other) for own, other in zip(first.leverage, reversed(second.leverage)))
+    below, above = map(operator.add, first.bias_bound, reversed(second.bias_bound))
+    value = first.value - second.value
+    return Estimate(
+        value, influence, variance, (down, up), (below, above), first.bias_in_quadrature, unpaired
+    )
 
-    def margin(one: float, other: float) -> float:
-        # The correlation is itself estimated, so it is never taken to cancel the errors fully.
-        return math.sqrt(one**2 + other**2 - 2 * min(shared, 0.9 * one * other))
 
-    below = margin(first.estimate - first.low, second.high - second.estimate)
-    above = margin(first.high - first.estimate, second.estimate - second.low)
-    return Interval(gain, gain - below, gain + above)
+def cluster_robust(estimate: Estimate, log: Dataset) -> Estimate:
+    """With the variance of whole groups, as the errors of one group's episodes go together."""
+    if not log.shared_ids:
+        return estimate
+    sizes = log.total(lambda part: by_group(part, None))
+    groups = max(int(np.count_nonzero(sizes)), 2)
+    influence = estimate.influence * math.sqrt(groups / (groups - 1))
+    variance = max(estimate.variance, float(influence @ influence) + estimate.unpaired)
+    return replace(estimate, influence=influence, variance=variance)
+
+
+def extreme_returns(task: Task, moments: Moments, log: Dataset) -> Span:
+    """How far an unlogged return could lie: to a declared range, or as far as the logged ones reach."""
+    returns = moments.span("returns")
+    if task.ranges.returns:
+        return Span(*task.bounds)
+    if task.ranges.declared:
+        (least, most), logged = task.ranges.rewards, log.reward_spans.both
+        return Span(returns.least + least - logged.least, returns.most + most - logged.most)
+    if log.episodes < FEW_EPISODES:  # a few returns may all be alike by chance
+        return returns + Span(0, 0)
+    mean, influence, _ = moments.combined(returns=1)
+    down, up = reach_of(moments.n * influence)
+    return Span(mean - down, mean + up)
+
+
+def reach_of(deviations: Floats) -> Range:
+    """E[x₋³]/E[x²] and E[x₊³]/E[x²]. Of an outcome that is rare, this is its size; of a normal one, 0.8σ."""
+    scaled = deviations / (size := float(np.abs(deviations).max(initial=0)) or 1.0)
+    down, up = (
+        size * float(((sign * scaled).clip(0) ** 3).sum()) / max(float(scaled @ scaled), 1e-300)
+        for sign in (-1, 1)
+    )
+    return down, up
 
 
 def quantile(delta: float) -> float:
     return -NormalDist().inv_cdf(delta / 2)
 
 
-def effective_size(weights: Floats) -> float:
-    """How many equal weights would be as precise as these."""
-    largest = weights.max(initial=0)
-    return float((weights / largest).sum() ** 2 / ((weights / largest) ** 2).sum()) if largest > 0 else 0.0
-
-
 def _clip(value: float, bounds: Range) -> float:
     return float(min(max(value, bounds[0]), bounds[1]))
-
-
-def cluster_robust(estimate: Estimate, log: Dataset) -> Estimate:
-    """With the variance of whole ids, as one person's errors go together."""
-    if not log.shared_ids:
-        return estimate
-    sizes, n = log.total(lambda part: by_group(part, None)), log.episodes
-    # With few people that variance is itself in doubt, so each one's weight counts as leverage.
-    decisions_each = max(float(sizes @ sizes) / n - n / GROUPS, 1.0)  # less those that only share a group
-    down, up = (float(reach * decisions_each) for reach in estimate.leverage)
-    variance = max(estimate.variance, float(estimate.influence @ estimate.influence))
-    return replace(estimate, variance=variance, leverage=(down, up))
-
-
-def extreme_returns(task: Task, returns: Span, log: Dataset) -> Span:
-    """The span of the log's `returns`, widened by as much as a declared range exceeds the logged one."""
-    if task.ranges.returns:
-        return Span(*task.bounds)
-    if not task.ranges.declared:  # a few returns may all be alike by chance
-        return returns + Span(0, 0) if log.episodes < FEW_EPISODES else returns
-    (least, most), logged = task.ranges.rewards, log.reward_spans.both
-    return Span(returns.least + least - logged.least, returns.most + most - logged.most)

@@ -1,97 +1,52 @@
-"""The estimators that reweight whole episodes, and so need no Markov state."""
+"""Each estimator's score: one number for each episode, whose mean is the policy's value.
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+Arrays have an entry for each row, and episode e is rows `offsets[e]` to `offsets[e + 1]`. `discount` is γᵗ,
+or 0 past the horizon. `weight` is ρ₀·…·ρ_t, where ρ = π(a|s) / μ(a|s) and μ is the behaviour policy.
+"""
 
 import numpy as np
 
-from surefoot.core.arrays import Floats
-from surefoot.core.reducers import Span
-from surefoot.core.task import Task
+from surefoot.core.arrays import Floats, Ints
 from surefoot.data.kernels import running_products
-from surefoot.data.log import Log
-from surefoot.ope.estimate import Estimate, Moments
-from surefoot.ope.nuisance.tabular import RowValues
-from surefoot.policy import PolicyTable
 
 MAX_WEIGHT = 1e40
 
 
-def running_weights(log: Log, policy_table: PolicyTable) -> Floats:
-    """ρ₀…ρ_t of each row, where ρ = π(a|s) / propensity. Capping only lowers a weight."""
-    probability = policy_table.probability(
-        log.step if policy_table.n_stages > 1 else 0, log.state, log.action
-    )
-    weights = probability / np.maximum(log.probabilities, 1 / MAX_WEIGHT)
-    running_products(log.offsets, weights, MAX_WEIGHT)
-    return weights
+def cumulative_weights(offsets: Ints, ratio: Floats) -> Floats:
+    """ρ₀·…·ρ_t. Capping only lowers a weight."""
+    weight = np.minimum(ratio, MAX_WEIGHT, dtype=np.float64)
+    running_products(offsets, weight, MAX_WEIGHT)
+    return weight
 
 
-@dataclass(frozen=True, eq=False)
-class ImportanceSampling:
-    """`figures` is for each part of a log. The other methods take the sum of those."""
-
-    policy_table: PolicyTable
-    task: Task
-    centre: float
-    """Any guess at the value. Returns are measured from it, so that rounding does not swamp their spread."""
-
-    def figures(self, log: Log, along: Callable[[Log], RowValues] | None = None) -> Moments:
-        """`log` has propensities. The doubly robust figure needs a critic's values `along` it."""
-        gamma, ranges = self.task.gamma, self.task.ranges
-        log = log.first_steps(self.task.timing.horizon)
-        weights = running_weights(log, self.policy_table)
-        final, returns = weights[log.offsets[1:] - 1], log.returns(gamma)
-        figures = {
-            "weight": final,
-            "returns": returns,
-            "weighted": final * (returns - self.centre),
-            "per_decision": log.by_episode(weights * log.discounted(gamma)),
-        }
-        if along:
-            # V(s₀) + Σ γᵗ·ρ₀…ρ_t·(r + γV(s′) − Q(s, a)) (Jiang and Li 2016)
-            here, taken, future = along(log)
-            correction = log.by_episode(weights * gamma**log.step * (log.reward + future - taken))
-            steps = log.lengths
-            doubt = (-ranges.mirrored().lowest(-returns, steps) - ranges.lowest(returns, steps)) * ~log.ended
-            figures |= {"robust": here[log.offsets[:-1]] + correction, "doubt": doubt, "stake": doubt * final}
-        return Moments.of(log, **figures)
-
-    def importance_sampling(self, moments: Moments, extremes: Span) -> dict[str, Estimate]:
-        """Ordinary, per-decision and self-normalised, for complete episodes."""
-        found = {
-            "is": _weighted(moments, extremes, weighted=1, weight=self.centre),
-            "pdis": _weighted(moments, extremes, per_decision=1),
-        }
-        if (weight := moments.mean("weight")) > 0:
-            excess = moments.mean("weighted") / weight
-            factors = {"weighted": 1 / weight, "weight": -excess / weight}
-            found["snis"] = _weighted(moments, extremes, self.centre + excess, **factors)
-        return found
-
-    def doubly_robust(self, moments: Moments, extremes: Span, complete: bool) -> Estimate:
-        """No weight corrects what a model adds past a cut-off, so that part is left wholly in doubt."""
-        estimate = _weighted(moments, extremes, robust=1)
-        if complete:
-            return estimate
-        tail = max(moments.mean("doubt"), moments.mean("stake") / max(moments.mean("weight"), 1e-300))
-        return replace(
-            estimate,
-            bias_bound=(estimate.bias_bound[0] + tail, estimate.bias_bound[1] + tail),
-            bias_in_quadrature=False,
-        )
+def importance_sampling(offsets: Ints, weight: Floats, discount: Floats, reward: Floats) -> Floats:
+    """ρ₀·…·ρ_T · Σ γᵗ r_t."""
+    return weight[offsets[1:] - 1] * _by_episode(offsets, discount * reward)
 
 
-def effective_episodes(moments: Moments) -> float:
-    square = moments.mean_square("weight")
-    return moments.n * moments.mean("weight") ** 2 / square if square > 0 else 0.0
+def per_decision_importance_sampling(
+    offsets: Ints, weight: Floats, discount: Floats, reward: Floats
+) -> Floats:
+    """Σ γᵗ · ρ₀·…·ρ_t · r_t (Precup, Sutton and Singh 2000)."""
+    return _by_episode(offsets, discount * weight * reward)
 
 
-def _weighted(moments: Moments, extremes: Span, shift: float = 0.0, **factors: float) -> Estimate:
-    """Weights average 1 in truth. What they lack belongs to episodes too rare to have been logged."""
-    weight, low, high = moments.mean("weight"), extremes.least, extremes.most
-    typical = max(moments.mean_square("weight") / weight, 1.0) if weight > 0 else 1.0
-    estimate = Estimate.mean(moments, extremes, shift, typical, **factors)
-    lacking = max(1 - weight, 0)
-    bias_bound = lacking * max(estimate.value - low, -low, 0), lacking * max(high - estimate.value, high, 0)
-    return replace(estimate, bias_bound=bias_bound)
+def self_normalised_importance_sampling(mean_weighted_return: float, mean_weight: float) -> float:
+    """Σ ρ·G / Σ ρ. It is a ratio of two means, and not the mean of one score."""
+    return mean_weighted_return / mean_weight
+
+
+def doubly_robust(offsets: Ints, start: Floats, weight: Floats, discount: Floats, td_error: Floats) -> Floats:
+    """V(s₀) + Σ γᵗ · ρ₀·…·ρ_t · (r + γV(s′) − Q(s, a)) (Jiang and Li 2016)."""
+    return start + _by_episode(offsets, discount * weight * td_error)
+
+
+def marginalised_doubly_robust(
+    offsets: Ints, start: Floats, density_ratio: Floats, td_error: Floats
+) -> Floats:
+    """V(s₀) + Σ w(s, a) · (r + γV(s′) − Q(s, a)) (Kallus and Uehara 2020)."""
+    return start + _by_episode(offsets, density_ratio * td_error)
+
+
+def _by_episode(offsets: Ints, values: Floats) -> Floats:
+    return np.add.reduceat(values, offsets[:-1])

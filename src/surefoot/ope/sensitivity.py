@@ -1,13 +1,28 @@
 """How strong a hidden cause of both decisions and outcomes would have to be to erase a gain."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from surefoot.core.arrays import Floats
 from surefoot.core.reducers import Sums
-from surefoot.ope.nuisance.tabular import TDResiduals
 
 STRENGTHS = np.geomspace(1, 100, 1000)
 DROPPED_BITS = np.uint64(44)
 """Errors that agree in their first eight binary digits are pooled."""
+
+
+class TDResiduals(NamedTuple):
+    """Row by row. The policy's value moves by `weight · error` for each."""
+
+    weight: Floats
+    error: Floats
+    visits: Floats
+    """How many of the rows share the row's pair."""
+    room_below: Floats
+    room_above: Floats
+    """How far the error could reach."""
+    propensity: Floats
 
 
 def exposure_of(errors: TDResiduals) -> Sums:

@@ -10,10 +10,10 @@ from surefoot.core.reducers import Sums
 from surefoot.core.task import ReturnBounds, Task
 from surefoot.data.hashing import stream_order
 from surefoot.data.log import Dataset, Log
+from surefoot.ope.behaviour_value import as_one_action
 from surefoot.ope.bounds.betting import lower_bound, tally_of
 from surefoot.ope.bounds.replay import replayed_returns
-from surefoot.ope.model_based import as_one_action
-from surefoot.ope.scores import running_weights
+from surefoot.ope.scores import cumulative_weights
 from surefoot.policy import PolicyTable
 
 MAX_REPLAYS = 4_000_000
@@ -71,7 +71,8 @@ def _weighted_gains(policy_table: PolicyTable, ranges: ReturnBounds, log: Log) -
     earned = log.running(log.discounted(ranges.gamma))
     worst = np.where(log.next_state == TERMINATED, earned, ranges.lowest(earned, log.step + 1))
     rise = worst - np.where(log.step == 0, ranges.floor, np.roll(worst, 1))
-    return tally_of(log.by_episode(running_weights(log, policy_table) * rise))
+    ratio = policy_table.probability(log.step, log.state, log.action) / np.maximum(log.probabilities, 1e-300)
+    return tally_of(log.by_episode(cumulative_weights(log.offsets, ratio) * rise))
 
 
 def _negated_gains(mirrored: ReturnBounds, log: Log) -> Sums:

@@ -16,6 +16,8 @@ from surefoot.policy import PolicyTable
 
 TAIL = 1e-3
 """A replay stops once γᵗ is this small, and leaves the rows to others."""
+OVERRUN = 4
+"""Undiscounted, it stops at this many times the longest logged episode."""
 
 
 class Queues(NamedTuple):
@@ -38,7 +40,7 @@ def replayed_returns(
 ) -> Floats:
     """One return for each of `starts`, never above that of an independent episode of the policy."""
     state, taken, earned = starts.astype(np.int64), np.zeros(len(starts), np.int64), np.zeros(len(starts))
-    steps = np.arange(replay_steps(timing, log.rows))
+    steps = np.arange(replay_steps(timing, log))
     phase, discount = timing.phase(steps), timing.gamma**steps
     rule, cumulative = (
         np.ascontiguousarray(policy_table.index, dtype=np.int64),
@@ -50,9 +52,13 @@ def replayed_returns(
     return np.where(state == TERMINATED, earned, ranges.lowest(earned, taken))
 
 
-def replay_steps(timing: TimeStructure, rows: int) -> int:
-    fading = math.inf if timing.gamma == 1 else math.ceil(math.log(TAIL) / math.log(timing.gamma))
-    return int(min(timing.horizon or math.inf, fading, rows))
+def replay_steps(timing: TimeStructure, log: Dataset) -> int:
+    fading = (
+        OVERRUN * log.stats.longest
+        if timing.gamma == 1
+        else math.ceil(math.log(TAIL) / math.log(timing.gamma))
+    )
+    return int(min(timing.horizon or fading, fading if timing.gamma < 1 else math.inf, log.rows))
 
 
 def usable_rows(part: Log, stats: EpisodeStats) -> Bools:

@@ -1,46 +1,118 @@
-"""The one choice of how a log is judged: by counting its states, or by fitting their columns."""
+"""What every estimator asks of a nuisance model, whether it counts states or fits their columns."""
 
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
 
-from surefoot.core.task import Task
-from surefoot.data.log import Dataset
-from surefoot.data.state_kind import needs_features
-from surefoot.ope.estimate import Estimate
-from surefoot.ope.estimators import Estimates, estimate_policy
-from surefoot.ope.model_based import as_one_action, model_based
+from surefoot.core.arrays import Floats
+from surefoot.core.reducers import Sums
+from surefoot.core.task import Range
+from surefoot.data.log import Dataset, Log
+from surefoot.ope.estimate import Estimate, Moments
+from surefoot.ope.sensitivity import TDResiduals, exposure_of
 from surefoot.policy import PolicyTable
+
+Policies = Sequence[PolicyTable]
+"""One policy for all episodes, or for each fold the policy that was learned without it."""
+
+
+class NoEstimateError(Exception):
+    """The log cannot speak for the policy. The message says why, in plain words."""
+
+
+class RowValues(NamedTuple):
+    """Each row's, from a model that never saw its episode."""
+
+    start: Floats
+    """V(s₀), for each episode."""
+    td_error: Floats
+    """r + γV(s′) − Q(s, a) at the row's own step."""
+    density_ratio: Floats
+    """d^π(s, a) / d^μ(s, a), with d summed over the steps."""
+    residual: Floats
+    """The TD error again, averaged over the steps at which the policy meets the row."""
+
+
+Scoring = Callable[[Log, Floats, RowValues | None], Moments]
+"""From some episodes, each row's ρ = π(a|s) / μ(a|s) and their values if any, to their scores."""
+
+
+class WeightSummary(NamedTuple):
+    """What an estimate stands on: sums over the rows."""
+
+    weight: float
+    squares: float
+    pull_down: float
+    pull_up: float
+    exposed: float
+    exposure: Sums
+
+    @classmethod
+    def of(cls, errors: TDResiduals) -> "WeightSummary":
+        weight, squares = errors.weight, errors.weight**2
+        pulls = (float(squares @ room.clip(0)) for room in (errors.room_below, errors.room_above))
+        exposed = float(weight @ (1 - errors.propensity))
+        return cls._make([float(weight.sum()), float(squares.sum()), *pulls, exposed, exposure_of(errors)])
+
+    @property
+    def leverage(self) -> Range:
+        weight = max(self.weight, 1e-300)
+        return self.pull_down / weight, self.pull_up / weight
+
+    @property
+    def effective_rows(self) -> float:
+        return self.weight**2 / self.squares if self.squares > 0 else 0.0
+
+
+class Imbalance(NamedTuple):
+    """The column on which the weighted rows differ most from the states that the policy meets."""
+
+    column: str
+    size: float
+    """In standard deviations."""
+
+
+@dataclass(frozen=True, eq=False)
+class Nuisances:
+    """A nuisance model's fit for one policy."""
+
+    score: Callable[[Scoring], Moments]
+    """Sums the scores over all episodes."""
+    plug_in: float
+    """The model's own value, with no correction."""
+    weights: WeightSummary
+    decisions: float
+    unseen: float
+    """The expected number of an episode's decisions, discounted, and of those that the log has no row for."""
+    bias_bound: Range
+    model_variance: float = 0.0
+    """What the scores' own variance leaves out."""
+    direct: Estimate | None = None
+    """The plug-in with an interval, where it is efficient and needs no correction."""
+    endless: bool = False
+    """Whether the policy is mostly never seen to end, so that only as many steps count as the log shows."""
+    imbalance: Imbalance | None = None
+
+    def with_margins(self, scored: Estimate) -> Estimate:
+        return replace(
+            scored.widened(self.model_variance), leverage=self.weights.leverage, bias_bound=self.bias_bound
+        )
 
 
 class NuisanceModel(Protocol):
     @property
-    def why_no_replay(self) -> str | None: ...
+    def log(self) -> Dataset:
+        """The episodes that it scores."""
 
-    def estimate_policy(
-        self,
-        log: Dataset,
-        policy_table: PolicyTable,
-        task: Task,
-        *,
-        trust_model: bool,
-        bias_in_quadrature: bool,
-        everything: bool,
-    ) -> Estimates: ...
+    def fit(self, policies: Policies, with_values: bool) -> Nuisances:
+        """Without `with_values`, a model that has a `direct` estimate may spare itself the folds."""
 
-    def estimate_logger(self, log: Dataset, task: Task) -> Estimate:
-        """The logger's value, where episodes were cut off."""
+    def rough_values(self, policies: Policies) -> list[float]:
+        """Of each policy by itself, only to choose among them."""
 
 
-class TableTools:
-    why_no_replay = None
-    estimate_policy = staticmethod(estimate_policy)
+class Tails(Protocol):
+    """What cut-off episodes would have gone on to earn under the behaviour policy."""
 
-    def estimate_logger(self, log: Dataset, task: Task) -> Estimate:
-        return model_based(*as_one_action(log), task).estimate
-
-
-def tools_for(log: Dataset, seed: int) -> NuisanceModel:
-    if not needs_features(log):
-        return TableTools()
-    from surefoot.ope.fitted import FittedTools
-
-    return FittedTools(seed)
+    def __call__(self, part: Log) -> tuple[Floats, Floats]:
+        """For each episode: what its return lacks, and its share in the error of all those tails."""

@@ -1,0 +1,114 @@
+"""Which episodes teach a policy and which judge it: a holdout where a proof is within reach, or cross-
+fitting.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+from surefoot.core.parallel import THREADS, in_threads
+from surefoot.core.settings import Settings
+from surefoot.data.hashing import HashSplit, Purpose
+from surefoot.data.log import Dataset
+from surefoot.data.sketch import LogSketch
+from surefoot.data.splitting import Holdout, Split, as_judged, order_matters
+from surefoot.learners.interface import Learned
+from surefoot.learners.registry import Recipe, learn
+from surefoot.ope.assessment import Assessment
+from surefoot.ope.bounds.certification import MIN_FOR_RANGE, Certification, why_no_proof
+from surefoot.ope.context import EvaluationContext
+from surefoot.ope.nuisance.interface import NoEstimateError
+from surefoot.policy import PolicyMetadata, PolicyTable
+
+HoldoutOption = float | Literal["auto"]
+MAX_SHARE = 0.5
+"""No more is ever held out, so the other half may be looked at to decide how much."""
+MIN_SHARE, MIN_HELD_OUT = 0.2, 500
+PILOT_JUDGES, MAX_PILOT_EPISODES = 0.4, 50_000
+SPARE = 2.0
+"""Times the episodes that the pilot says a proof needs, which would be enough only half the time."""
+LARGE_ROWS, LARGE_SHARE = 1_500_000, 0.25
+"""Past this size a policy gains little from the last quarter, and cross-fitting would treble the work."""
+
+
+def context_for(log: Dataset, settings: Settings) -> EvaluationContext:
+    log = as_judged(log, settings.gamma, settings.horizon)
+    if settings.minimize:
+        log = log.each(lambda part: replace(part, reward=0.0 - part.reward))
+    return EvaluationContext(log, settings)
+
+
+@dataclass(frozen=True, eq=False)
+class Trainer:
+    """Learns by one recipe from any part of the context's log."""
+
+    context: EvaluationContext
+    recipe: Recipe
+
+    def learn(self, log: Dataset, sketch: LogSketch | None = None) -> Learned:
+        whole, settings = self.context.log, self.context.settings
+        metadata = PolicyMetadata.of(whole, self._settled.method, settings.gamma, settings.horizon, sketch)
+        return learn(log, self._settled, settings, metadata)
+
+    def table(self, log: Dataset) -> PolicyTable:
+        return self.learn(log).policy.tabulate(self.context.log.states)
+
+    def cross_fit(self) -> Assessment | None:
+        """Each fold is judged by a policy that never saw it."""
+        context, log = self.context, self.context.log
+        if context.folds.count < 2:
+            return None
+        threads = 1 if log.is_large else THREADS
+        policies = tuple(in_threads(self.table, context.folds.training_sets(log), threads))
+        return Assessment(context, log, policies, learned=True)
+
+    def split(self, holdout: HoldoutOption, delta: float) -> Split | None:
+        """None to cross-fit."""
+        share = self._automatic_share(delta) if holdout == "auto" else float(holdout)
+        return (
+            None
+            if share is None
+            else next(Holdout(share, self.context.settings.seed).splits(self.context.log))
+        )
+
+    @cached_property
+    def _settled(self) -> Recipe:
+        """Every part is learned from in the way that suits the whole."""
+        return self.recipe.with_method(self.recipe.method_for(self.context.log))
+
+    def _automatic_share(self, delta: float) -> float | None:
+        log = self.context.log
+        if order_matters(log):
+            return MAX_SHARE
+        if why_no_proof(self.context, log) is None and (needed := self._needed_for_proof(delta)):
+            return needed
+        return LARGE_SHARE if log.rows > LARGE_ROWS / (1 if self.context.tabular else 3) else None
+
+    def _needed_for_proof(self, delta: float) -> float | None:
+        """The share to hold out, by a rehearsal on episodes that will train whatever it shows."""
+        context, log, seed = self.context, self.context.log, self.context.settings.seed
+        if log.episodes < 2 * MIN_FOR_RANGE / PILOT_JUDGES:
+            return None
+        pilot = log.only(HashSplit.of(log, MAX_SHARE, Purpose.HOLDOUT, seed).others)
+        if pilot.episodes > MAX_PILOT_EPISODES:
+            pilot = pilot.only(HashSplit.of(pilot, MAX_PILOT_EPISODES / pilot.episodes, Purpose.SAMPLE, seed))
+        judges = HashSplit.of(pilot, PILOT_JUDGES, Purpose.PILOT, seed)
+        rehearsal = context.rehearsal_on(pilot)
+        assessment = Assessment(rehearsal, pilot.only(judges), (self.table(pilot.only(judges.others)),), True)
+        certification = Certification.of(assessment, markov=True)
+        if not certification.evidence:
+            return None
+        try:
+            value, logged = assessment.estimates.leading.value, rehearsal.logged.value
+        except NoEstimateError:
+            return None
+        # Both margins shrink as 1/√n, and the logged side will have every episode.
+        room = (
+            value - logged - (certification.ceiling(delta) - logged) * (pilot.episodes / log.episodes) ** 0.5
+        )
+        if not room > 0:
+            return None
+        needed = assessment.log.episodes * ((value - certification.floor(delta)) / room) ** 2 / log.episodes
+        if needed > MAX_SHARE:
+            return None
+        return round(min(max(SPARE * needed, MIN_SHARE, MIN_HELD_OUT / log.episodes), MAX_SHARE), 2)

@@ -1,0 +1,1 @@
+"""Nuisance models for real-valued and mixed states."""

@@ -1,0 +1,271 @@
+"""Fitted Q-evaluation with ridge regression, and the density ratios that are its transpose.
+
+Q_t is the ridge fit of r + γV_{t+1}(s′) on the folds that are not being scored. The weights w_t make the
+rows stand for the policy's own decisions at step t. They start from ρ·g(s), where g is a Riesz regression on
+a few features (Chernozhukov, Newey, Singh and Syrgkanis 2022), and a second regression then balances every
+feature of Q. With no horizon, both are the fixed points of those steps, found by one linear solve.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from surefoot.core.arrays import Bools, Floats, Ints
+from surefoot.ope.nuisance.fitted.features import RATIO_FEATURES, Features
+from surefoot.ope.nuisance.fitted.ridge import prior_variances, ridge_inverse, sums_by_fold
+from surefoot.ope.nuisance.fitted.target import Target
+
+UNDERSMOOTHING = 4.0
+"""Weights balance each feature as if its prior variance were this much larger: bias costs more than noise."""
+RATIO_PRIOR_ROWS = 20.0
+NEGLIGIBLE = 1e-5
+
+
+class PhaseFit:
+    """What the steps of one phase share, whatever the policy."""
+
+    def __init__(self, features: Features, rows: slice, fold: Ints, folds: int, teaches: Bools) -> None:
+        self.rows, self.design, self.folds = rows, features.of_rows[rows], folds
+        self.weight, self.fold, self.teaches = (
+            features.cases.censoring_weight[rows],
+            fold[rows],
+            teaches[rows],
+        )
+        taught, target = self.weight * self.teaches, features.target[rows]
+        grams = sums_by_fold(self.design, taught, self.fold, folds)
+        gram = grams.sum(axis=0)
+        centred = target - taught @ target / max(taught.sum(), 1e-9)
+        moments = ((taught * centred).astype(self.design.dtype) @ self.design)[:, None]
+        squares = np.array([taught @ centred**2])
+        self.variances = prior_variances(gram, moments, squares, features.group, features.family)
+        self.inverses = [ridge_inverse(gram - own, self.variances) for own in grams]
+        balanced = UNDERSMOOTHING * self.variances
+        balanced[: len(features.action_variances)] += UNDERSMOOTHING * features.action_variances
+        everything = gram + sums_by_fold(self.design, self.weight - taught, 0 * self.fold, 1)[0]
+        self.balance = ridge_inverse(everything, balanced)
+        width = features.state.shape[1]
+        spread = np.diag(everything) - everything[0] ** 2 / max(everything[0, 0], 1e-9)
+        importance = (balanced * spread)[1:width]
+        most = int(np.clip(self.weight.sum() ** 0.5 / 6, 1, RATIO_FEATURES))
+        self.leading = np.append(0, 1 + np.argsort(-importance)[:most])
+        """The features that g is linear in."""
+
+    def taught(self, fold: int) -> Floats:
+        return self.weight * (self.teaches & (self.fold != fold))
+
+    def moments(self, values: Floats) -> Floats:
+        return (values.astype(self.design.dtype) @ self.design).astype(np.float64)
+
+    def predict(self, weights: Floats) -> Floats:
+        return (self.design @ weights.astype(self.design.dtype)).astype(np.float64)
+
+    def fit(self, fold: int, target: Floats) -> Floats:
+        """argmin over θ of Σ (Φθ − target)² + Σ θ²/τ, without that fold."""
+        taught = self.taught(fold)
+        mean = taught @ target / max(taught.sum(), 1e-9)
+        weights = self.inverses[fold] @ self.moments(taught * (target - mean))
+        weights[0] += mean
+        return weights
+
+    def base_weights(self, ratio: Floats, own: slice) -> Floats:
+        """(own rows, leading features): the map from the policy's moments of those features to ρ·g."""
+        leading, ratio = self.design[own][:, self.leading].astype(np.float64), (ratio * self.weight)[own]
+        if (total := ratio.sum()) <= 0:
+            return 0 * leading
+        mean = ratio @ leading / total
+        centred = leading[:, 1:] - mean[1:]
+        covariance = (centred.T * ratio) @ centred
+        shrinkage = (
+            RATIO_PRIOR_ROWS * (ratio @ ratio) / total * self.design[::7, self.leading[1:]].var(axis=0)
+        )
+        slopes = np.linalg.solve(covariance + np.diag(shrinkage + 1e-9), centred.T).T
+        return ratio[:, None] * np.column_stack([1 / total - slopes @ mean[1:], slopes])
+
+
+class Visits(NamedTuple):
+    """Where a policy goes. It needs no rewards, and so is the same for every fold's Q."""
+
+    weights: list[Floats]
+    """w_t for each step, on the rows of its phase."""
+    unsupported: list[float]
+    """The decisions of each step that the behaviour policy hardly ever takes."""
+    density_ratio: Floats
+    """Σ_t w_t of each row."""
+    mass: Floats
+    """The visits to each case."""
+    imbalance: list[Floats]
+    """For each phase, the policy's moments of the features less the weighted rows'."""
+
+
+class Residuals(NamedTuple):
+    ratio: Floats
+    td_error: Floats
+    """ρ, and r + γV(s′) − Q(s, a), of each row at its own step."""
+    correction: Floats
+    """Σ_t w_t·(r + γV_{t+1}(s′) − Q_t(s, a)) of each row."""
+    unsupported_reach: float
+    """The unsupported decisions, each times the spread of the outcome."""
+
+
+@dataclass(frozen=True, eq=False)
+class LinearFQE:
+    """Of one policy, with Q fitted without one fold."""
+
+    phases: list[PhaseFit]
+    target: Target
+    fold: int
+    gamma: float
+    horizon: int | None
+    transition: Floats | None = None
+    """With no horizon: (folds + 1, features, features), Σ Φ(s, a)·Φ(s′, π)ᵀ over the rows that teach each
+    fold's model, and over all rows."""
+
+    @cached_property
+    def steps(self) -> int:
+        if self.horizon is None:
+            return self.target.policy.n_stages
+        return (
+            self.horizon
+            if self.gamma == 1
+            else min(self.horizon, 1 + int(np.log(NEGLIGIBLE) / np.log(self.gamma)))
+        )
+
+    @cached_property
+    def weights(self) -> list[Floats]:
+        """θ of each step."""
+        found = [self._fixed_point()] if self.horizon is None else []
+        for step in reversed(range(self.steps - len(found))):
+            phase = self._phase(step)
+            target = self.target.cases.reward[phase.rows] + self._future(step, found[-1] if found else None)
+            found.append(phase.fit(self.fold, target))
+        return found[::-1]
+
+    def values(self, step: int, cases: slice = slice(None)) -> Floats:
+        """V of those cases, were they met at `step`."""
+        step = min(step, self.steps - 1)
+        return self.target.features.values(self.weights[step], self.target.at(step).codes[cases], cases)
+
+    def own_values(self) -> Floats:
+        """V of each case at its own step."""
+        step, values = np.minimum(self.target.cases.step, self.steps - 1), np.zeros(len(self.target.cases))
+        for now in np.unique(step).tolist():
+            values[step == now] = self.values(now)[step == now]
+        return values
+
+    def visits(self, entering: Floats) -> Visits:
+        """Of the policy, when that mass enters at each case, at the case's own step."""
+        cases, features = self.target.cases, self.target.features
+        found = Visits(
+            [], [], np.zeros(cases.rows), np.zeros(len(cases)), [0 * p.variances for p in self.phases]
+        )
+        mass, enters = np.zeros_like(entering), np.minimum(cases.step, self.steps - 1)
+        for step in range(self.steps):
+            phase, decisions = self._phase(step), self.target.at(step)
+            mass = mass + entering * (enters == step)
+            moments, ratio = features.moments(mass, decisions.codes), decisions.ratio[phase.rows]
+            if self.horizon is None and step == self.steps - 1:
+                weights, moments = self._stationary_weights(
+                    moments, ratio, paired=bool(entering[cases.starts].any())
+                )
+                mass = mass + self.gamma * cases.arrivals(weights, phase.rows)
+            else:
+                weights = self._step_weights(step, moments, ratio)
+            found.weights.append(weights.astype(phase.design.dtype))
+            found.unsupported.append(max(float(mass @ decisions.unsupported), 0.0))
+            found.density_ratio[phase.rows] += weights
+            found.mass[:] += mass
+            found.imbalance[cases.phase_at(step)] += moments - phase.moments(weights)
+            mass = self.gamma * cases.arrivals(weights, phase.rows)
+        return found
+
+    def residuals(self, visits: Visits) -> Residuals:
+        cases, reach = self.target.cases, 0.0
+        ratio, td_error, correction = np.zeros((3, cases.rows))
+        for step, (weights, unsupported) in enumerate(zip(visits.weights, visits.unsupported)):
+            phase, for_ever = self._phase(step), self.horizon is None and step == self.steps - 1
+            later = self.weights[step + (not for_ever) : step + 2]
+            outcome = cases.reward[phase.rows] + self._future(step, later[0] if later else None)
+            error = (outcome - phase.predict(self.weights[step])) * (phase.weight > 0)
+            correction[phase.rows] += weights * error
+            own = slice(cases.rows_at(step).start, cases.rows if for_ever else cases.rows_at(step).stop)
+            td_error[own] = error[own.start - phase.rows.start : own.stop - phase.rows.start]
+            ratio[own] = self.target.at(step).ratio[own]
+            if unsupported and phase.weight.any():
+                reach += unsupported * float(outcome[phase.weight > 0].std())
+        return Residuals(ratio, td_error, correction, reach)
+
+    def _phase(self, step: int) -> PhaseFit:
+        return self.phases[self.target.cases.phase_at(step)]
+
+    def _future(self, step: int, weights: Floats | None) -> Floats:
+        cases, rows = self.target.cases, self._phase(step).rows
+        if weights is None or not len(following := cases.following[rows][cases.following[rows] >= 0]):
+            return np.zeros(rows.stop - rows.start)
+        values, span = np.zeros(len(cases)), slice(following.min(), following.max() + 1)
+        values[span] = self.target.features.values(weights, self.target.at(step + 1).codes[span], span)
+        return self.gamma * cases.next_values(values, rows)
+
+    def _fixed_point(self) -> Floats:
+        assert self.transition is not None
+        [phase], inverse = self.phases, self.phases[0].inverses[self.fold]
+        reward = inverse @ phase.moments(phase.taught(self.fold) * self.target.cases.reward)
+        return np.linalg.solve(
+            np.eye(len(inverse)) - self.gamma * inverse @ self.transition[self.fold], reward
+        )
+
+    def _step_weights(self, step: int, moments: Floats, ratio: Floats) -> Floats:
+        cases, phase = self.target.cases, self._phase(step)
+        own = cases.rows_at(step) if cases.clocked else phase.rows
+        own, weights = slice(own.start - phase.rows.start, own.stop - phase.rows.start), np.zeros(len(ratio))
+        weights[own] = phase.base_weights(ratio, own) @ moments[phase.leading]
+        return weights + phase.weight * phase.predict(phase.balance @ (moments - phase.moments(weights)))
+
+    def _stationary_weights(self, start: Floats, ratio: Floats, paired: bool) -> tuple[Floats, Floats]:
+        """The weights, and the moments u that they balance: u = start + γ·Σ w·Φ(s′, π)."""
+        assert self.transition is not None
+        [phase], cases, features = self.phases, self.target.cases, self.target.features
+        base, codes = phase.base_weights(ratio, phase.rows), self.target.at(self.steps - 1).codes
+
+        def onward(weights: Floats) -> Floats:
+            return features.moments(cases.arrivals(weights, phase.rows), codes)
+
+        spreading = self.transition[-1].T @ phase.balance
+        given = np.array([phase.moments(column) for column in base.T]).T
+        carried = np.array([onward(column) for column in base.T]).T
+        step = spreading.copy()
+        step[:, phase.leading] += carried - spreading @ given
+        luck = self._paired_with_returns() * paired
+        start = start + self.gamma * (onward(luck) - spreading @ phase.moments(luck))
+        moments = np.linalg.solve(np.eye(len(step)) - self.gamma * step, start)
+        weights = luck + base @ moments[phase.leading]
+        return weights + phase.weight * phase.predict(
+            phase.balance @ (moments - phase.moments(weights))
+        ), moments
+
+    def _paired_with_returns(self) -> Floats:
+        """γᵗ/n, less the part that the state predicts.
+
+        It changes no mean, but gives the policy's score the luck of each episode's own return, which then
+        cancels in the gain.
+        """
+        cases, [phase] = self.target.cases, self.phases
+        if self.gamma == 1 or cases.log.bare_transitions:
+            return np.zeros(cases.rows)
+        step = cases.step[: cases.rows]
+        own = self.gamma**step * (step >= self.steps - 1) * (phase.weight > 0)
+        own /= cases.log.episodes
+        return own - phase.base_weights(np.ones(cases.rows), phase.rows) @ phase.moments(own)[phase.leading]
+
+
+def transition_moments(phase: PhaseFit, target: Target) -> Floats:
+    """`LinearFQE.transition`."""
+    cases, features = target.cases, target.features
+    following, weight = cases.following.clip(0), phase.weight * (cases.following >= 0)
+    onward = features.at(target.at(target.policy.n_stages - 1).codes[following], following)
+    # The last bin holds the rows that teach no fold.
+    sums = sums_by_fold(
+        phase.design, weight, np.where(phase.teaches, phase.fold, phase.folds), phase.folds + 1, onward
+    )
+    return np.concatenate([sums[:-1].sum(axis=0) - sums[:-1], sums.sum(axis=0, keepdims=True)])

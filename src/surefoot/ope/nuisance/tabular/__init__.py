@@ -1,0 +1,1 @@
+"""Nuisance models for discrete states, which need only counts."""
