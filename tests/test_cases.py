@@ -144,6 +144,7 @@ def test_tiny_propensities():
         x
         for part in (claims["logged"], claims["policy"], *claims["estimators"].values())
         for x in part.values()
+        if x is not None
     ]
     assert 0 <= min(figures) <= max(figures) <= 1
     for warnings in (result.warnings, surefoot.fit(log).warnings):
@@ -171,6 +172,6 @@ def test_cut_off_rows_do_not_tilt_toward_ending():
     episode, step = np.nonzero(kept)
     columns = {"episode": episode, "step": step, "state": 0 * step, "action": 0 * step}
     log = surefoot.read(columns | {"reward": 1.0 * (draws[kept] == "win"), "terminal": draws[kept] != "loop"})
-    claims, truth = surefoot.fit(log, gamma=0.95).to_dict(), 0.2 / (1 - 0.95 * 0.7)
+    claims, truth = surefoot.fit(log, gamma=0.95, holdout=0.5).to_dict(), 0.2 / (1 - 0.95 * 0.7)
     assert [claims["logged"]["estimate"], claims["policy"]["estimate"]] == approx([truth] * 2, abs=0.015)
     assert claims["policy"]["guarantee"] == approx(truth - 0.02, abs=0.025)

@@ -15,6 +15,8 @@ from surefoot import envs
 from surefoot.core.arrays import TERMINATED
 from surefoot.envs import World
 
+NO_FIGURE = {"low": -np.inf, "high": np.inf, "guarantee": None}
+
 
 @dataclass(frozen=True)
 class Run:
@@ -25,10 +27,11 @@ class Run:
     logged: float
 
     def faults(self):
-        policy, logged = self.claims["policy"], self.claims["logged"]
+        policy, logged = self.claims["policy"] or NO_FIGURE, self.claims["logged"]
         slack = 1e-9 * max(1, abs(self.policy))
         gain_claimed = self.claims["verdict"] in ("certified", "likely")
         return {
+            "no figure": self.claims["policy"] is None,
             "guarantee given": policy["guarantee"] is not None,
             "guarantee fails": policy["guarantee"] is not None and policy["guarantee"] > self.policy + slack,
             "gain claimed": gain_claimed,

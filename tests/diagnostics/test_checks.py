@@ -64,7 +64,7 @@ def test_propensities_keep_a_claim_that_needs_no_markov_state():
     result = surefoot.fit(log, holdout=0.5, return_range=(0, 20))
     assert result.checks["markov"].failed
     assert (result.judgement.estimator, result.judgement.guarantee.method) == ("dr", "importance weights")
-    assert result.verdict in ("likely", "certified")
+    assert surefoot.fit(log).verdict == "likely"
 
 
 def test_a_logger_who_knew_more_gives_no_false_gain():

@@ -52,7 +52,7 @@ def demo(episodes: int = 20_000, seed: int = 0) -> Demo:
     log = read(
         table, episode="customer", time="month", state=["plan", "usage"], action="offer", reward="profit"
     )
-    result = fit(log, seed=seed, reward_range=(world.reward.min(), world.reward.max()))
+    result = fit(log, seed=seed, reward_range=(0, world.reward.max()))
 
     step, state = np.indices((MONTHS, world.states)).reshape(2, -1)
     advice = np.zeros((len(step), len(OFFERS)))

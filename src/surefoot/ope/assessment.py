@@ -18,7 +18,7 @@ from surefoot.ope.estimate import Estimate, Interval, paired_difference, quantil
 from surefoot.ope.estimators import Estimates, estimate_policy
 from surefoot.ope.nuisance.interface import NoEstimateError, Policies
 from surefoot.policy import PolicyTable
-from surefoot.policy.external import ModifiedPolicyTable, overridden
+from surefoot.policy.external import ModifiedPolicyTable, overridden, spelt_out
 
 JudgedBy = Literal["holdout", "cross-fitting"]
 MOSTLY_UNSEEN = 0.5
@@ -103,7 +103,10 @@ class Assessment:
         """What the policy gains over taking `action` in those (stages, states); with None, over doing as
         today.
         """
-        return self._gain_over([overridden(policy, where, action) for policy in self.policies], delta)
+        undone = [overridden(policy, where, action) for policy in self.policies]
+        if self.context.tabular and not isinstance(self.policies[0], ModifiedPolicyTable):
+            undone = [spelt_out(policy, self.context.practice) for policy in undone]
+        return self._gain_over(undone, delta)
 
     def within(self, segment: Choice) -> "Assessment":
         return self._in(self.context.within(segment), lambda log: log.only(segment))

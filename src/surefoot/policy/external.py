@@ -57,7 +57,7 @@ def overridden(policy: PolicyTable, where: Bools, action: int | None) -> PolicyT
 
 
 def spelt_out(policy: PolicyTable, log: Dataset) -> PolicyTable:
-    """To describe a modified policy: each state's logged actions, shifted as it says. Never to judge it."""
+    """A modified policy as plain probabilities: each state's logged actions, shifted as it says."""
     if not isinstance(policy, ModifiedPolicyTable):
         return policy
     step, state, action, rows = log.cases(policy.n_stages)
