@@ -11,7 +11,7 @@ import numpy as np
 import surefoot
 from surefoot.data.provenance import provenance_of
 from surefoot.data.sketch import LogSketch, bound_to, counter_of
-from surefoot.data.splitting import split
+from surefoot.data.splitting import Holdout
 
 WORLDS = {
     "20 arms, 0 or 1": (1, 1, 20, True),
@@ -32,7 +32,7 @@ def draw(world, episodes, random, first=0):
 
 
 def read(table):
-    return surefoot.read(table, state=[name for name in table if name[0] == "x"])
+    return surefoot.read(table, state=[name for name in table if name[0] == "x"], reward_is="per-row")
 
 
 def joined(*tables):
@@ -61,7 +61,9 @@ def later_logs(world, table, episodes, random):
 
 def trial(world, episodes, holdout, seed):
     random = np.random.default_rng(seed)
-    training, held, hash_split = split(read(table := draw(world, episodes, random)), holdout, seed)
+    training, held, hash_split = next(
+        Holdout(holdout, seed).splits(read(table := draw(world, episodes, random)))
+    )
     sketch = LogSketch.of(training, held, held_out=hash_split)
     for name, later, was in later_logs(world, table, episodes, random):
         log = read(later)

@@ -112,6 +112,17 @@ def test_written_rows_keep_every_cell_and_disarm_added_formulas(file, capsys):
     ]
 
 
+def test_a_workbooks_cells_come_back_as_they_were(workbook, capsys):
+    """Case 56."""
+    rows = [["note", "=f()", "code"], ["n/a", 1.5, "007"], ["NA", "n/a", "null"]]
+    write_rows(workbook(rows=rows), {"advice": [1, 2]}, None, [])
+    assert capsys.readouterr().out.splitlines() == [
+        "note,'=f(),code,advice",
+        "n/a,1.5,007,1",
+        "NA,n/a,null,2",
+    ]
+
+
 def test_semicolons_stay_semicolons(file, tmp_path):
     write_rows(file("a;b / 1,5;x"), {"dose": [0.5]}, tmp_path / "out.csv", [])
     assert (tmp_path / "out.csv").read_text() == "a;b;dose\n1,5;x;0,5\n"

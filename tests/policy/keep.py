@@ -1,17 +1,15 @@
-"""Add any missing policy to `format-1/`: `python tests/policy/keep.py`. Those there are never made again."""
+"""Add any missing policy to `format-2/`: `python tests/policy/keep.py`. Those kept are never made again."""
 
 import json
 from pathlib import Path
 
 import numpy as np
-from sklearn.tree import DecisionTreeRegressor
 
 import surefoot
-from surefoot.regress import Auto, Forest, Linear, Network
-from surefoot.regress.classes.linear import Basis
-from surefoot.regress.control.afterstates import Afterstates, Dynamics
 
 FOLDER = Path(__file__).parent / "format-1"
+CURRENT = FOLDER.with_name("format-2")
+KEPT = sorted(FOLDER.parent.glob("format-*/*.policy"))
 ROWS = {
     "pain": ["low", "high", "low", "high", "new", "high", None, "low"],
     "level": [0, 0, 3, 3, 1, None, 2, 1],
@@ -19,36 +17,8 @@ ROWS = {
 }
 
 
-class MadeUpAfterstates:
-    """The automatic choice takes this class only for logs too large to keep."""
-
-    def prepare(self, data, rng):
-        basis = Basis.draw(data.features, 4, rng)
-        shape = basis(data.features).shape[1], data.actions, data.features.shape[1] + 1
-        dynamics = Dynamics(basis, rng.normal(size=shape).astype(np.float32))
-        return Afterstates(dynamics, Forest()).prepare(data, rng)
-
-
-class AutoAfterstates(Auto):
-    """Only the automatic choice is fenced."""
-
-    prepare = MadeUpAfterstates.prepare
-
-
-LEARNERS = {
-    "tabular": {"method": "shrinkage", "stages": "separate"},
-    "tabular-mixed": {"method": "spibb", "min_count": 8},
-    "fitted-forest": {"method": "fqi", "function_class": "forest"},
-    "fitted-linear": {"method": "fqi", "function_class": "linear"},
-    "fitted-random-features": {"method": "fqi", "function_class": Linear(random_features=8)},
-    "fitted-table": {"method": "fqi", "function_class": "table"},
-    "fitted-regressor": {"method": "fqi", "function_class": DecisionTreeRegressor(max_depth=3)},
-    "fitted-afterstates": {"method": "fqi", "function_class": MadeUpAfterstates()},
-    "fitted-fenced": {"method": "fqi", "function_class": AutoAfterstates()},
-    "fitted-prototypes": {"method": "fqi", "function_class": "prototypes"},
-    "dithered": {"function_class": "linear"},
-    "tree": {"method": "tree", "function_class": "linear"},
-}
+def name_of(path):
+    return f"{path.parent.name}/{path.stem}"
 
 
 def visits(episodes=160):
@@ -62,18 +32,43 @@ def visits(episodes=160):
     return surefoot.read(table, state=["pain", "level"], forbidden=forbidden)
 
 
+def doses(amounts, episodes=150):
+    """The last step calls for another dose, and there are too many kinds of pain to flag each."""
+    random, (episode, step) = np.random.default_rng(0), np.divmod(np.arange(2 * episodes), 2)
+    kinds = ["low"] * 10 + ["high"] * 10 + [f"kind {number}" for number in range(13 * (amounts > 3))]
+    pain, level = random.choice(kinds, 2 * episodes), random.integers(0, 4, 2 * episodes)
+    dose = random.integers(amounts, size=2 * episodes)
+    best = np.where(step == 1, 0, np.where(pain == "high", 1, level / 4))
+    table = {"episode": episode, "step": step, "pain": pain, "level": level, "action": dose}
+    table["reward"] = random.normal(0, 0.05, 2 * episodes) - np.abs(dose / (amounts - 1) - best)
+    return surefoot.read(table, state=["pain", "level"], forbidden="pain = high and level < 1 and action > 1")
+
+
+def recorded(policy):
+    advice = policy.advise(ROWS, seed=0)
+    return {
+        "rows": ROWS,
+        "actions": policy.actions,
+        "probabilities": policy.probabilities(ROWS).round(9).tolist(),
+        "recommended_action": advice.recommended_action.tolist(),
+        "support": advice.support.tolist(),
+        "values": policy.values(ROWS).round(9).tolist(),
+        "verdict": policy.metadata.verdict,
+    }
+
+
+# Records that format 2 took over unchanged are kept in the files of format 1.
+LEARNERS = {
+    "tabular": ("shrinkage", 3),
+    "fitted": ("fqi", 3),
+    "fitted-amounts": ("fqi", 20),
+    "tree": ("tree", 3),
+}
+
 if __name__ == "__main__":
-    network = {"method": "fqi", "function_class": Network(hidden=(8,))}  # only training needs PyTorch
-    for name, learner in (LEARNERS | {"fitted-network": network}).items():
-        if not (path := FOLDER / f"{name}.policy").exists():
-            policy = (surefoot.explore if name == "dithered" else surefoot.fit)(visits(), **learner).policy
+    CURRENT.mkdir(exist_ok=True)
+    for name, (method, amounts) in LEARNERS.items():
+        if not (path := CURRENT / f"{name}.policy").exists():
+            policy = surefoot.fit(doses(amounts), method, stages="separate", holdout=0.2).policy
             policy.save(path)
-            probabilities = policy.probabilities(ROWS)
-            expected = {
-                "rows": ROWS,
-                "actions": policy.actions,
-                "probabilities": probabilities.round(9).tolist(),
-                "recommended_action": policy.act(ROWS, seed=0).tolist(),
-                "support": policy.advise(ROWS, seed=0).support.tolist(),
-            }
-            path.with_suffix(".json").write_text(json.dumps(expected) + "\n")
+            path.with_suffix(".json").write_text(json.dumps(recorded(policy)) + "\n")

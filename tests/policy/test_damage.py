@@ -12,10 +12,12 @@ import pytest
 import surefoot
 from surefoot import SurefootError
 from surefoot.policy.file.archive import HEADER
-from tests.policy.keep import FOLDER, ROWS
+from tests.policy.keep import FOLDER, KEPT, ROWS, name_of
 
-KEPT = sorted(FOLDER.glob("*.policy"))
+pytestmark = pytest.mark.filterwarnings("ignore::surefoot.ingest.inference_rows.UnknownLabelWarning")
 HUGE = 10**13
+ALIKE = ("format-2/fitted", "format-2/tree")
+"""They hold nearly the same records as another file."""
 
 
 def members_of(path):
@@ -110,7 +112,7 @@ def with_huge_numbers(members):
             yield {name: npy(array.shape, "<i8") + np.full(array.shape, HUGE, "<i8").tobytes()}
 
 
-@pytest.mark.parametrize("path", KEPT, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", [path for path in KEPT if name_of(path) not in ALIKE], ids=name_of)
 def test_no_number_in_a_file_asks_for_huge_memory(tmp_path, path):
     members = members_of(path)
     surefoot.load(path).advise(ROWS)

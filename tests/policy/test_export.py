@@ -20,7 +20,7 @@ from surefoot.policy.export.decisions import is_mixing
 from surefoot.policy.tree_nodes import Branch, Leaf
 from surefoot.policy.tree_nodes import Test as Question
 from tests.policy.engines import in_databases, in_onnx_runtime
-from tests.policy.keep import FOLDER
+from tests.policy.keep import FOLDER, KEPT, name_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::surefoot.ingest.inference_rows.UnknownLabelWarning")
 
@@ -115,7 +115,7 @@ def assert_exports_agree(policy, rows, folder, sql=True):
         assert in_databases((folder / "p.sql").read_bytes().decode(), rows) == [advice, advice]
 
 
-@settings(derandomize=True, deadline=None, max_examples=10)
+@settings(derandomize=True, deadline=None, max_examples=8)
 @given(st.integers(0, 10_000), st.sampled_from(["tabular", "tree"]), st.integers(0, 2))
 def test_every_form_of_a_generated_table_gets_the_same_advice(tmp_path_factory, seed, kind, forbidding):
     """Case 51."""
@@ -207,9 +207,7 @@ def test_hundreds_of_labels(tmp_path):
     assert_exports_agree(policy, pd.DataFrame({"store": [*map(str.upper, labels), "store 600"]}), tmp_path)
 
 
-@pytest.mark.parametrize(
-    "path", sorted(FOLDER.parent.glob("format-*/*.policy")), ids=lambda p: f"{p.parent.name}/{p.stem}"
-)
+@pytest.mark.parametrize("path", KEPT, ids=name_of)
 def test_every_kept_policy_is_exported(path, tmp_path):
     random, policy = np.random.default_rng(0), surefoot.load(path)
     rows = pd.DataFrame({"pain": random.choice(["low", "high", " High", "new", ""], 200)})

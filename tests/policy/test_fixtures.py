@@ -1,4 +1,4 @@
-"""Files in format 1 must open, and act as they did, in every later version."""
+"""Files in every format must open, and act as they did, in every later version."""
 
 import json
 
@@ -7,12 +7,11 @@ import pytest
 
 import surefoot
 from surefoot.policy.file.loading import KINDS
-from tests.policy.keep import FOLDER
-
-KEPT = sorted(FOLDER.glob("*.policy"))
+from tests.policy.keep import KEPT, name_of
 
 
-@pytest.mark.parametrize("path", KEPT, ids=lambda path: path.stem)
+@pytest.mark.filterwarnings("ignore::surefoot.ingest.inference_rows.UnknownLabelWarning")
+@pytest.mark.parametrize("path", KEPT, ids=name_of)
 def test_a_kept_policy_acts_as_it_did(path):
     expected, policy = json.loads(path.with_suffix(".json").read_text()), surefoot.load(path)
     advice = policy.advise(expected["rows"], seed=0)
@@ -20,6 +19,9 @@ def test_a_kept_policy_acts_as_it_did(path):
     assert np.allclose(policy.probabilities(expected["rows"]), expected["probabilities"])
     assert advice.recommended_action.tolist() == expected["recommended_action"]
     assert advice.support.tolist() == expected["support"]
+    assert policy.metadata.verdict == expected.get("verdict")
+    if "values" in expected:
+        np.testing.assert_allclose(policy.values(expected["rows"]), expected["values"], atol=1e-6)
 
 
 def test_every_kind_is_kept():

@@ -7,7 +7,7 @@ import pytest
 import surefoot
 from surefoot.data.provenance import Standing
 from surefoot.data.sketch import LogSketch
-from surefoot.data.splitting import split
+from surefoot.data.splitting import Holdout
 from surefoot.policy import PolicyMetadata
 from tests.policy.keep import FOLDER, visits
 
@@ -30,7 +30,7 @@ def read(table):
 
 def judge_after(table, holdout):
     """Gives, for a later table, its standing and the ids that are fresh."""
-    training, held, hash_split = split(log := read(table), holdout, 0)
+    training, held, hash_split = next(Holdout(holdout, 0).splits(log := read(table)))
     metadata = PolicyMetadata.of(log, "fqi", 1.0, None, LogSketch.of(training, held, held_out=hash_split))
     metadata = PolicyMetadata.unpack(*metadata.pack())
 
@@ -47,6 +47,7 @@ def judge_after(table, holdout):
     [
         lambda table: table.drop(columns="episode").sort_values("x").round({"reward": 2}),
         lambda table: table.assign(episode=table["episode"] + 5000, reward=100 * table["reward"] - 7),
+        lambda table: table.assign(episode=table["episode"] + 5000, reward=-table["reward"]),
         lambda table: table.assign(episode=999 - table["episode"]).round(2),
         lambda table: table.assign(episode="id" + table["x"].astype(str)).astype({"x": "float32"}),
         lambda table: table[table["y"] > 0].assign(episode=lambda half: np.arange(len(half)) + 5000),

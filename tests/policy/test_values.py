@@ -38,6 +38,17 @@ def test_the_advantage_is_over_the_logged_mix_of_actions(policy):
     np.testing.assert_allclose(found.high - found.estimate, [1.96 * 0.75 * 0.5, 0, np.nan], rtol=1e-4)
 
 
+def test_the_values_of_losses_are_losses():
+    table = {
+        "state": [0] * 60,
+        "action": list("AB") * 30,
+        "reward": np.tile([5, 2], 30) + np.arange(60) / 600,
+    }
+    policy = surefoot.fit(surefoot.read(table, one_step=True), "mle", minimize=True, holdout=0).policy
+    assert policy.act([0]).tolist() == ["B"]
+    assert policy.values([0])[0] == pytest.approx([5.05, 2.05], abs=0.01)
+
+
 def test_a_policy_without_values_says_so():
     with pytest.raises(SurefootError, match="holds no values"):
         surefoot.load(FOLDER / "tabular.policy").values(ROWS)

@@ -18,7 +18,7 @@ from surefoot.data.log import Choice, Dataset, Log
 from surefoot.data.sketch import LogSketch, Opening, bound_to, counter_of, numbers_of, reward_scale
 
 ALIKE = 3.8
-"""In standard errors. Of the dozen tests on a fresh log, one passes this in about one log in a thousand."""
+"""In standard errors. Of all the tests on a fresh log, one passes this in about one log in a thousand."""
 RULED_OUT = 2.6
 """Standard errors by which the likeness must fall short of what trained episodes would show."""
 SAME_IDS = 2.3
@@ -56,9 +56,9 @@ class _Kind(IntEnum):
 
 
 def provenance_of(sketch: LogSketch, log: Dataset, had_ids: bool) -> Provenance:
-    # Rewards are read as they were in training, and again as if their units had changed.
+    # Rewards are read as they were in training, and again as if their units, or their sign, had changed.
     mean, spread = reward_scale(log)
-    openings = sketch.opening, sketch.opening._replace(mean=mean, spread=spread)
+    openings = sketch.opening, *(sketch.opening._replace(mean=mean, spread=own) for own in (spread, -spread))
     found = _Evidence(sketch, *log.total(partial(_count, sketch, openings)))
     later, higher, held_out, suspect = _Kind
 

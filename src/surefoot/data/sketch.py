@@ -74,7 +74,7 @@ class Opening(NamedTuple):
         return hashes[1], hashes[-1]
 
     def hashes(self, log: Log, decisions: Hashes) -> Hashes:
-        size = np.searchsorted(self.mean + self.spread * REWARD_EDGES, log.reward[log.offsets[:-1]])
+        size = np.searchsorted(REWARD_EDGES, (log.reward[log.offsets[:-1]] - self.mean) / self.spread)
         return splitmix64(decisions + size.astype(np.uint64))
 
     def _coarse(self, states: States) -> Hashes:

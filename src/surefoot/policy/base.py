@@ -146,7 +146,8 @@ class Policy(ABC):
 
     def values_of(self, rows: InferenceRows) -> Floats:
         *_, case, q = self._valued_cases(rows)
-        return q[case]
+        # Losses were negated for learning. An advantage stays positive where it is good.
+        return 0 - q[case] if (self.metadata.recipe or {}).get("minimize") else q[case]
 
     def advantage_of(self, rows: InferenceRows, action: Ints) -> Advantage | None:
         timed = rows.step is not None or self.n_value_stages == 1

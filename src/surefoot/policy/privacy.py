@@ -1,6 +1,6 @@
 """Keeping out of a policy whatever only one person in the log had.
 
-A person is an episode's id, or a row where there are no ids.
+A person is a group of episodes, where there are many groups, and otherwise an episode's id.
 """
 
 from dataclasses import replace
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.core.arrays import Bools, Floats, Ints, splitmix64
+from surefoot.core.arrays import Bools, Floats, Ints, distinct, splitmix64
 from surefoot.data.log import Dataset, Log
 from surefoot.data.schema import Column, States
 from surefoot.ingest.parsing.coding import distinct_states
@@ -71,7 +71,8 @@ class _Owners(NamedTuple):
     @classmethod
     def of(cls, log: Dataset) -> "_Owners":
         found = cls.among(len(log.states), np.zeros(0, dtype=np.int64), np.zeros(0), np.zeros(0))
-        for part in log.map(_owners_in):
+        by_group = log.shared_ids and len(distinct(log.sample.split_key)) >= MIN_PEOPLE
+        for part in log.map(partial(_owners_in, by_group)):
             found = cls(np.minimum(found.least, part.least), np.maximum(found.most, part.most))
         return found
 
@@ -87,8 +88,10 @@ class _Owners(NamedTuple):
         return self.least < self.most
 
 
-def _owners_in(log: Log) -> _Owners:
-    person = np.repeat(splitmix64(log.episode_key).astype(np.float64), log.lengths)
+def _owners_in(by_group: bool, log: Log) -> _Owners:
+    person = np.repeat(
+        splitmix64(log.split_key if by_group else log.episode_key).astype(np.float64), log.lengths
+    )
     return _Owners.among(len(log.states), log.state, person, person)
 
 
