@@ -108,7 +108,7 @@ def test_partition_folders_are_a_column_and_files_may_differ_in_type(tmp_path):
 def test_copied_rows_are_noticed(tmp_path):
     twice = pd.concat([visits(1000)[["state", "action", "reward"]]] * 2)
     parted, whole = both(save_in_files(twice, tmp_path / "log"), one_step=True)
-    assert parted.warnings == whole.warnings and "multiple of 2" in whole.warnings[0]
+    assert parted.notes[0].withdraws_claim and whole.shared_ids  # only a whole table shows its order
 
 
 def test_errors_name_the_row_and_counts_add_up(tmp_path):

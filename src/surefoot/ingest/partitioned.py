@@ -19,11 +19,18 @@ from surefoot.ingest import shuffle
 from surefoot.ingest.assembly import assemble
 from surefoot.ingest.ordering import order_of_names
 from surefoot.ingest.parsing.cells import spell
-from surefoot.ingest.parsing.coding import BOOLEANS, MAX_ACTIONS, distinct_states, refuse_many_actions
+from surefoot.ingest.parsing.coding import (
+    BOOLEANS,
+    MAX_ACTIONS,
+    column_for,
+    distinct_states,
+    refuse_many_actions,
+)
 from surefoot.ingest.roles import RoleCells, fetch_roles, wanted_columns
 from surefoot.ingest.slips.survey import survey
 from surefoot.ingest.slips.unused import TOP_ROWS
 from surefoot.ingest.sources.duckdb import DatabaseTable
+from surefoot.ingest.sources.parquet import ParquetTable
 from surefoot.ingest.sources.slices import Slice, slices_of
 from surefoot.ingest.sources.table import SourceTable, Use
 from surefoot.ingest.terminals import PileUpError
@@ -36,15 +43,11 @@ MAX_STATES = 2_000_000
 class _Partition(NamedTuple):
     log: Log | None
     """None if no episode fell to it."""
-    numeric: frozenset[str] = frozenset()
-    """The columns of which some piece came as numbers, and so lost its spelling."""
     pile_up: PileUpError | None = None
 
 
 class _Outline(NamedTuple):
     header: dict[str, Any]
-    numeric: frozenset[str]
-    worded: frozenset[str]
     times: Span
     named: bool
     pile_ups: tuple[PileUpError, ...]
@@ -67,11 +70,9 @@ def read_partitioned(
     if surveyed != roles:
         roles, slices = surveyed, slices_of(table, [name for name, _ in wanted_columns(surveyed)], store)
     count = -(-rows // store.part_rows(len(wanted), rows))
+    worded = _worded_columns(table, slices, roles, store)
+    table, slices = replace(table, worded=worded), [replace(part, worded=worded) for part in slices]
     hands, outline = _read_hands(table, slices, roles, store, count)
-    if doubtful := (outline.numeric & outline.worded) - {*roles.state}.intersection(roles.categorical):
-        # Some hands met no word in these columns, and took 1.50 for 1.5.
-        table, slices = replace(table, worded=doubtful), [replace(part, worded=doubtful) for part in slices]
-        hands, outline = _read_hands(table, slices, roles, store, count)
     header = outline.header
     work = partial(_renumbered, header["states"], header["actions"], outline.times, outline.named)
     parts = store.keep(work, hands)
@@ -94,6 +95,30 @@ def _why_whole(top: Slice, roles: Roles, ordered: bool) -> str | None:
         if len(np.unique(fractions)) > max(len(cells) / 2, 1000):
             return f"learning from the real-valued column {cells.name}"
     return None
+
+
+def _worded_columns(
+    table: DatabaseTable, slices: Sequence[Slice], roles: Roles, store: Store
+) -> frozenset[str]:
+    """The columns that hold labels, settled once: a part that met no word would take 1.50 for 1.5."""
+    types = table.types if isinstance(table, ParquetTable) else ["VARCHAR"] * len(table.headers)
+    named = [name for name, use in wanted_columns(roles) if use is Use.EITHER and name != roles.gathered]
+    text = [name for name in named if types[table.find(name)] in ("VARCHAR", "BLOB")]
+    found = _kinds_in(text, _top_of(slices[0], TOP_ROWS))
+    if doubtful := [name for name in text if (name, "words") not in found]:
+        found = found.union(*store.map(partial(_kinds_in, doubtful), slices))
+    mixed = {name for name in text if {(name, "numbers"), (name, "booleans")} <= found}
+    return frozenset(mixed | {name for name in text if (name, "words") in found})
+
+
+def _kinds_in(names: Sequence[str], part: Slice) -> set[tuple[str, str]]:
+    found = set()
+    for cells in part.fetch([(name, Use.EITHER) for name in names]) if names else ():
+        if (labels := column_for(cells.name, [cells]).labels) is not None:
+            found.add((cells.name, "booleans" if set(labels) <= BOOLEANS else "words"))
+        elif not cells.blank().all():
+            found.add((cells.name, "numbers"))
+    return found
 
 
 def _read_hands(
@@ -130,35 +155,20 @@ def _read_hand(table: SourceTable, roles: Roles, pieces: list[shuffle.Piece]) ->
     columns = shuffle.join(pieces, table)
     if not len(columns[0]):
         return _Partition(None)
-    numeric = {
-        name for piece in pieces if len(piece.rows) for name, (_, words) in piece.columns if words is None
-    }
     pieces.clear()
     cells, pile_up = RoleCells.of(roles, columns), None
     try:
         log = assemble(table, roles, cells)
     except PileUpError as error:  # one hand may show it by chance, so they vote
         log, pile_up = assemble(table, replace(roles, last_row="ended"), cells), error
-    return _Partition(
-        replace(log, roles=replace(log.roles, last_row=roles.last_row)), frozenset(numeric), pile_up
-    )
+    return _Partition(replace(log, roles=replace(log.roles, last_row=roles.last_row)), pile_up)
 
 
 def _outline_of(hand: _Partition) -> _Outline | None:
     if (log := hand.log) is None:
         return None
-    worded = {column.name for column in log.states.columns if not {*(column.labels or ())} <= BOOLEANS}
-    worded |= {log.roles.action} if log.actions and isinstance(log.actions[0], str) else set()
-    numeric = hand.numeric | ({*log.states.names, log.roles.action} - worded)
     times = Span() if log.start_time is None else Span.of(log.start_time)
-    return _Outline(
-        log.header,
-        numeric,
-        frozenset(worded),
-        times,
-        log.episode_name is not None,
-        (hand.pile_up,) if hand.pile_up else (),
-    )
+    return _Outline(log.header, times, log.episode_name is not None, (hand.pile_up,) if hand.pile_up else ())
 
 
 def _merged(one: _Outline, other: _Outline) -> _Outline:
@@ -171,8 +181,6 @@ def _merged(one: _Outline, other: _Outline) -> _Outline:
         header["roles"] = replace(first["roles"], first_step=None)
     return _Outline(
         header,
-        one.numeric | other.numeric,
-        one.worded | other.worded,
         one.times + other.times,
         one.named or other.named,
         one.pile_ups + other.pile_ups,

@@ -23,7 +23,7 @@ from surefoot.ingest.parsing.coding import MAX_ACTIONS
 from surefoot.ingest.partitioned import read_partitioned
 from surefoot.ingest.propensities import refuse_contradicted
 from surefoot.ingest.quality import refuse_too_many_pairs
-from surefoot.ingest.roles import NO_STATE, as_names, fetch_roles, settle_roles
+from surefoot.ingest.roles import NO_STATE, as_names, fetch_roles, settle_roles, with_further_roles
 from surefoot.ingest.slips.survey import survey
 from surefoot.ingest.sources.duckdb import DatabaseTable
 from surefoot.ingest.sources.opening import Source, open_table
@@ -177,8 +177,7 @@ def _read_whole(table: SourceTable, roles: Roles, ordered: bool) -> Dataset:
     with table.kept_open():
         cells = fetch_roles(table, roles)
         surveyed, notes = survey(table, roles, cells, [cells], ordered)
-        if surveyed != roles:
-            cells = fetch_roles(table, surveyed)
+        cells = with_further_roles(table, surveyed, cells)
     log = assemble(table, surveyed, cells).noted(*notes)
     all_equal = log.start_time is not None and log.start_time[0] == log.start_time[-1]
     return replace(log, start_time=None) if all_equal else log

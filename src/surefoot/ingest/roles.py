@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, count, takewhile
+from typing import Any
 
 import numpy as np
 
@@ -307,3 +308,11 @@ def fetch_roles(table: SourceTable, roles: Roles) -> RoleCells:
     if empty.all() and not table.partial:
         raise SurefootError(f"{table.name} has no rows")
     return cells.take(np.flatnonzero(~empty)) if empty.any() else cells
+
+
+def with_further_roles(table: SourceTable, roles: Roles, cells: RoleCells) -> RoleCells:
+    """With the columns of those roles that were filled after `cells` were fetched."""
+    further = [role for role in _single_roles(roles) if getattr(cells, role) is None]
+    columns = table.fetch([(getattr(roles, role), _USES[role]) for role in further]) if further else []
+    added: dict[str, Any] = {role: new.take(cells.action.table_rows) for role, new in zip(further, columns)}
+    return replace(cells, **added)

@@ -42,8 +42,7 @@ def without_catch_all_ids(episode: Cells, offsets: Ints) -> tuple[Bools | None, 
             kept[odd] = False
         elif gaps[place:].max() >= EXTREME:
             raise SurefootError(
-                f"{episode.where(offsets[odd])}: {found}. If that id stands "
-                f"for many, as one for guests does, "
+                f"{episode.where(offsets[odd])}: {found}. If that id stands for many, as a guest's does, "
                 "remove its rows. If it is one long episode, pass --accept=long-episodes"
             )
     return (np.repeat(kept, lengths) if notes else None), notes

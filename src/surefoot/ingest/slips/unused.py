@@ -1,5 +1,6 @@
 """The top rows of a table, with the columns that were given no role, and what their names suggest."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -35,6 +36,15 @@ class TopColumn:
 
     @cached_property
     def cells(self) -> Cells:
+        # A text file gives its numbers as text, which NumPy reads ten times faster where all are plain.
+        if (
+            self.array.dtype.kind == "O"
+            and self.is_numeric
+            and all(len(text) < 16 or "." in text for text in self.glance)
+        ):
+            with suppress(ValueError, TypeError):
+                cells = np.ma.filled(self.array, "")
+                return Cells(self.name, np.where(cells == "", "nan", cells).astype(np.float64), None, str)
         return Cells(self.name, *values_and_labels(self.name, self.array), str)
 
     @cached_property

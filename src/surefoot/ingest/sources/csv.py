@@ -27,8 +27,10 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 DELIMITERS = ",;\t|"
-TOP_LINES = 200
+TOP_LINES = 100
 """Some exports open with a page or two of settings."""
+SMALL_FILES = 1_000_000
+"""Bytes of text that are parsed once and kept, as starting a scan takes longer than the rest of it."""
 _READ_CSV = """FROM read_csv($path, columns = $columns, skip = $skip, delim = $delimiter,
     auto_detect = false, header = true, quote = '"', escape = '"', comment = '',
     hive_partitioning = false, strict_mode = $strict, null_padding = NOT $strict, parallel = $strict)"""
@@ -102,7 +104,8 @@ class DelimitedTable(DatabaseTable):
         cells = columns if self.strict else columns.replace("c0", "nullif(trim(c0), '')", 1)
         filled = f"WHERE coalesce({cells}) IS NOT NULL" if len(self.headers) > 1 else ""
         parts = (f"SELECT {columns} FROM file{number} {filled}" for number in range(len(self.files)))
-        connection.execute("CREATE VIEW source AS " + " UNION ALL ".join(parts))
+        kind = "TABLE" if sum(file.path.stat().st_size for file in self.files) < SMALL_FILES else "VIEW"
+        connection.execute(f"CREATE {kind} source AS " + " UNION ALL ".join(parts))
         return connection
 
     def read(self, job: Callable[["DuckDBPyConnection"], Result]) -> Result:

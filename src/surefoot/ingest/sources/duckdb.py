@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 _NUMPY_TYPES = re.compile(r"u?(tiny|small|big)int|u?integer|boolean|float|double|date|timestamp.*")
 _ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?Z?)?"
+FEW_ROWS = 20_000
+"""Up to here, Python numbers a column's words in less time than DuckDB takes to plan it."""
 _NARROW = {"TINYINT": 2**6, "SMALLINT": 2**14, "INTEGER": 2**30}
 _NESTED_TYPES = ("list", "array", "struct", "map")
 
@@ -147,7 +149,8 @@ class DatabaseTable(SourceTable):
             for key, array in arrays.items()
             if key not in doubtful
         }
-        words = _words(
+        few = bool(arrays) and len(next(iter(arrays.values()))) <= FEW_ROWS
+        words = (_few_words if few else _words)(
             connection, {place: text[place] for key, (place, _) in enumerate(wanted) if key not in loaded}
         )
         return [loaded.get(key) or words[place] for key, (place, _) in enumerate(wanted)]
@@ -191,12 +194,19 @@ def _plain_number(text: str, use: Use, decimal_commas: bool) -> str:
     else:
         plain = f"{text} NOT BETWEEN '00' AND '0:' AND NOT contains({text}, '_')"
     digits = "[0-9]" if decimal_commas else "[0-9]{3}"
-    commas = f"contains({text}, ',') AND regexp_full_match({text}, '[^a-zA-Z]*,{digits}[^a-df-zA-DF-Z]*')"
+    amount = f"[^a-zA-Z)]*,{digits}[0-9.,]*([eE][-+]?[0-9]+)?[^0-9+a-zA-Z]*"
+    commas = f"contains({text}, ',') AND regexp_full_match({text}, '{amount}')"
     doubt = "'inf'" if use is Use.TEXT else f"CASE WHEN {commas} THEN '-inf' ELSE 'inf' END::DOUBLE"
     # Signs, the point and the digits sort from '+' to ':'. A cast that fails is slow.
-    return f"""CASE WHEN {text} BETWEEN '+' AND ':'
-            THEN coalesce(CASE WHEN {plain} THEN try_cast({text} AS DOUBLE) END, {doubt})
-        WHEN {text} IS NULL OR {text} IN ({blanks}) THEN 'nan' ELSE {doubt} END"""
+    return f"""coalesce(CASE WHEN {text} BETWEEN '+' AND ':'
+            THEN CASE WHEN {plain} THEN try_cast({text} AS DOUBLE) END
+        WHEN {text} IS NULL OR {text} IN ({blanks}) THEN 'nan' END, {doubt})"""
+
+
+def _few_words(connection: "DuckDBPyConnection", places: Mapping[int, str]) -> dict[int, Loaded]:
+    select = ", ".join(f"coalesce({text}, '') AS c{place}" for place, text in places.items())
+    arrays = connection.sql(f"SELECT {select} FROM source").fetchnumpy() if places else {}
+    return {place: values_and_labels("", np.asarray(array)) for place, array in zip(places, arrays.values())}
 
 
 def _words(connection: "DuckDBPyConnection", places: Mapping[int, str]) -> dict[int, Loaded]:

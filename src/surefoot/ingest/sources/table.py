@@ -109,7 +109,8 @@ class SourceTable(ABC):
         """The named columns, with any numbers among their text spelled as Python spells them."""
         self.refuse_gaps(name for name, _ in wanted)
         mark = self.options.get("decimal")
-        as_written |= bool(self.worded) or mark == "," or (mark is None and self.delimiter == ";")
+        wanted = [(name, Use.TEXT if name in self.worded else use) for name, use in wanted]
+        as_written |= mark == "," or (mark is None and self.delimiter == ";")
         loaded = self.load([(self.find(name), use) for name, use in wanted], as_written=as_written)
         columns = [
             Cells(name, *column, self.place_of, None, self.partial, name in self.worded)
@@ -118,7 +119,7 @@ class SourceTable(ABC):
         numeric = [
             place
             for place, (cells, (_, use)) in enumerate(zip(columns, wanted))
-            if cells.labels is not None and not cells.worded and self._may_be_numbers(cells, use)
+            if cells.labels is not None and self._may_be_numbers(cells, use)
         ]
         if mark is None and (as_written or any(_has_commas(columns[place]) for place in numeric)):
             mark = decimals.settle_mark([columns[place] for place in numeric], self.delimiter == ";")
