@@ -86,7 +86,7 @@ def guessed_right(episodes, seed):
 
 
 if __name__ == "__main__":
-    seeds = range(int(sys.argv[1]) if sys.argv[1:] else 10)
+    seeds = range(int(sys.argv[1]) if sys.argv[1:] else 20)
     for episodes, holdout in (200, 0), (200, 0.5), (3000, 0), (3000, 0.5):
         print(
             f"\n{episodes:,} episodes, holdout {holdout}\n{'':26}" + "".join(f"{name:>19}" for name in WORLDS)

@@ -66,7 +66,10 @@ def provenance_of(sketch: LogSketch, log: Dataset, had_ids: bool) -> Provenance:
         return Provenance(standing, lambda part: np.isin(_kinds(sketch, part), kinds))
 
     if max(found.with_the_whole_log, found.likeness(*_Kind), found.likeness(suspect)) < ALIKE:
-        if found.rules_out(held_out, suspect):
+        # An export that takes up where the last left off seldom brings new episodes under old ids.
+        old, new = (found.contents[0, kinds].sum() for kinds in ((held_out, suspect), (later, higher)))
+        runs_on = 0 < old <= min(new, NEARLY_EXACT * sketch.contents.sum())
+        if not runs_on and found.rules_out(held_out, suspect):
             return only(Standing.FRESH, *_Kind)
         return only(Standing.UNKNOWN, later, higher, *[held_out] * had_ids)
     proposals: list[tuple[_Kind, ...]] = [(later,)]
