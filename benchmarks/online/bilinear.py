@@ -9,7 +9,9 @@ import numpy as np
 
 from benchmarks.common import markdown
 from benchmarks.online.rooms import Rooms
-from surefoot.online import bilinear_ucb
+from benchmarks.online.worlds import linear_model
+from surefoot import MDP
+from surefoot.online import LinearHypotheses, bilinear_ucb
 from surefoot.theory import bellman_rank
 
 KINDS, LEVELS, FIRST_SEED = ("Q", "V", "generative"), [0.2, 0.5, 0.8], 1000
@@ -72,7 +74,37 @@ def speed(kind):
     }
 
 
+def linear_run(kind, seed, **shape):
+    """The policy's loss, the loss of acting at random, and the rounds."""
+    world, phi = linear_model(seed, **shape)
+    mdp = MDP(world.transitions, world.rewards)
+    linear = LinearHypotheses(lambda step, states: phi[states], world.clock, (0, 1))
+    found = bilinear_ucb(mdp, linear, kind, batch=20_000, seed=seed)
+    actions = np.array([found.act(np.arange(world.states), step) for step in range(world.clock)])
+    values = world.value(np.eye(world.actions)[actions]), world.value(world.uniform)
+    return world.optimum - values[0], world.optimum - values[1], found.rounds
+
+
+def linear(kind, size, states, runs=8):
+    began = time.process_time()
+    seeds = range(FIRST_SEED, FIRST_SEED + runs)
+    loss, at_random, played = np.array([linear_run(kind, seed, size=size, states=states) for seed in seeds]).T
+    return {
+        "Kind": kind,
+        "d": size,
+        "States": states,
+        "Within ε": f"{(loss <= 0.05).sum()}/{runs}",
+        "Worst loss": f"{loss.max():.3f}",
+        "Loss at random": f"{at_random.mean():.2f}",
+        "Rounds": f"{played.mean():.1f}",
+        "CPU seconds a run": f"{(time.process_time() - began) / runs:.1f}",
+    }
+
+
+LINEAR = [("Q", 3, 60), ("Q", 3, 600), ("Q", 6, 60), ("V", 3, 60), ("generative", 3, 60)]
+
 if __name__ == "__main__":
     markdown(map(soundness, KINDS))
     markdown(rounds(rooms, kind) for kind in KINDS[:2] for rooms in (2, 4, 8))
     markdown(map(speed, KINDS))
+    markdown(linear(*each) for each in LINEAR)

@@ -1,8 +1,8 @@
-"""Episodes to close 95% of the gap to the optimum: from a log that misses part of the best path, or none.
+"""A log and interaction together, beside each alone and beside a plain optimistic planner.
 
-    python -m benchmarks.online.hybrid [--seeds 20] [--first-seed 1000]
+    python -m benchmarks.online.hybrid [--seeds 10] [--first-seed 1000]
 
-The gap runs from the policy that the log alone teaches to the optimum. Policies are scored exactly.
+A figure is the share of the gap from acting at random to the optimum that a policy closes, scored exactly.
 """
 
 import argparse
@@ -12,133 +12,106 @@ import numpy as np
 
 import surefoot
 from benchmarks.common import markdown, table_of
-from surefoot.core.arrays import TERMINATED
-from surefoot.envs import World, maze, river_swim
+from benchmarks.discrete import fresh_worlds as fresh
+from benchmarks.discrete import worlds
+from benchmarks.online.plain import PlainOptimist
+from benchmarks.online.worlds import useless_logger
+from surefoot import envs
 
-BUDGETS = np.unique(np.geomspace(1, 8192, 40).round().astype(int))
-
-
-def toy_text(name, gamma=0.99, **options):
-    import gymnasium
-
-    env = gymnasium.make(name, **options).unwrapped
-
-    def outcomes(state, action):
-        return [
-            (probability, TERMINATED if end else after, reward)
-            for probability, after, reward, end in env.P[state][action]
-        ]
-
-    return World.of(outcomes, env.action_space.n, env.initial_state_distrib, gamma)
-
-
-def avoiding(world, states, randomness):
-    """A logger who heads the right way, partly at random, but never takes the best action in `states`."""
-    best = np.isclose(world.optimal_q, world.optimal_q.max(axis=1, keepdims=True))
-    policy = (1 - randomness) * best / best.sum(axis=1, keepdims=True) + randomness * world.uniform
-    states = [state for state in states if not best[state].all()]
-    policy[states] *= ~best[states]
-    return policy / policy.sum(axis=1, keepdims=True)
-
-
-def river():
-    """The logger turns back two states short of the far bank."""
-    world = river_swim(12, 60)
-    return world, avoiding(world, [9], 0.2), 2000
-
-
-def lake():
-    """The logger never takes the best action in the last column's three cells above the goal."""
-    world = toy_text("FrozenLake8x8-v1")
-    return world, avoiding(world, [39, 47, 55], 0.3), 5000
-
-
-def taxi():
-    """The logger never drops a passenger off at one of the four stands."""
-    world = toy_text("Taxi-v4")
-    return world, avoiding(world, [16], 0.5), 2000
-
-
-def lock(stages=20, actions=10):
-    """The combination lock with its latent states in view. The logger lacks one key at two stages."""
-    keys = np.random.default_rng(0).integers(actions, size=2 * stages)
-
-    def outcomes(state, action):
-        if action != keys[state]:
-            return [(0.5, TERMINATED, 0.0), (0.5, TERMINATED, 0.1)]
-        after = state - state % 2 + 2
-        return [(0.5, after, 0.0), (0.5, after + 1, 0.0)] if after < 2 * stages else [(1.0, TERMINATED, 1.0)]
-
-    world = World.of(outcomes, actions, (np.arange(2 * stages) < 2) / 2, gamma=0.99)
-    return world, avoiding(world, [12, 27], 0.1), 5000
-
-
-def slippery_maze(side=11):
-    """The logger never takes the best action within three cells of the goal."""
-    world = maze(0, side)
-    near = [cell for cell in range(world.states) if sum(divmod(cell, side)) >= 2 * side - 5]
-    return world, avoiding(world, near, 0.3), 2000
-
-
-CASES = {
-    "RiverSwim, 12 states": river,
-    "FrozenLake 8×8": lake,
-    "Taxi": taxi,
-    "Latent lock, 20 stages": lock,
-    "Maze 11×11": slippery_maze,
+WORLDS = {  # a world for each seed, the steps in an episode, and the episodes in a log
+    "Distant reward": (worlds.distant_reward, 50, 600),
+    "Grid with holes": (lambda seed: worlds.distant_reward(seed, holes=0.1), 60, 600),
+    "Maze with pits": (lambda seed: envs.maze(seed, 9, 0.3), 50, 600),
+    "Inventory": (worlds.inventory, 30, 100),
+    "Fishery*": (fresh.fishery, 30, 100),
+    "Admission*": (fresh.admission, 30, 100),
+    "Key and door*": (fresh.key_and_door, 40, 600),
+    "Dosing*": (fresh.dosing, 30, 600),
+    "Windy cliff*": (fresh.windy_cliff, 40, 100),
 }
-STEPS = 200
+BUDGETS, SHOWN, TARGET, PLAIN_SCALES = (1, 3, 10, 25, 50, 100, 200, 400), 50, 0.9, (0.1, 1.0)
 
 
-def value_after(world, log, episodes, seed):
-    env = world if world.clock else replace(world, clock=STEPS)
-    policy = surefoot.improve(env, log, episodes, world.gamma, seed).policy
-    return world.value(table_of(policy, world))
+def behaviour(kind, world, seed, steps):
+    if kind == "good":
+        return envs.good_logger(world, seed)
+    if kind == "useless":
+        return useless_logger(world)
+    if world.states > 80:  # the large grids
+        return worlds.seldom_succeeding(world, seed, steps)
+    return envs.habit_logger(world, seed, wrong=0.6, exploring=0.4)
 
 
-def episodes_needed(world, log, target, seed):
-    """The least budget that reaches the target, if the next one up does too."""
-    first = None
-    for episodes in BUDGETS.tolist():
-        if value_after(world, log, episodes, seed) < target:
-            first = None
-        elif first:
-            return first
-        else:
-            first = episodes
-    return np.inf
+def shares(world, policies):
+    low = world.value(world.uniform)
+    return [(world.value(policy) - low) / (world.optimum - low) for policy in policies]
 
 
-def useless_logger(world):
-    """Always the worst action."""
-    return np.eye(world.actions)[world.optimal_q.argmin(axis=1)]
+def improved(world, steps, log, seed):
+    """After each budget, up to the second in a row past `SHOWN` that reaches the target."""
+    found = []
+    for episodes in BUDGETS:
+        policy = surefoot.improve(replace(world, clock=steps), log, episodes, world.gamma, seed).policy
+        found += shares(world, [table_of(policy, world)])
+        if episodes >= 2 * SHOWN and min(found[-2:]) >= TARGET:
+            break
+    return found + found[-1:] * (len(BUDGETS) - len(found))
 
 
-def measure(name, seeds):
-    world, logger, size = CASES[name]()
-    runs = []
-    for seed in seeds:
-        log = surefoot.read(world.draw(logger, size, seed, STEPS))
-        useless = surefoot.read(world.draw(useless_logger(world), 200, seed, STEPS))
-        alone = surefoot.fit(log, gamma=world.gamma, holdout=0, stages="shared").policy
-        start = world.value(table_of(alone, world))
-        target = start + 0.95 * (world.optimum - start)
-        runs.append([start, *(episodes_needed(world, given, target, seed) for given in (None, log, useless))])
-    start, online, hybrid, misled = np.median(runs, axis=0)
-    spans = [f"{np.median(run):g} ({run.min():g}–{run.max():g})" for run in np.array(runs).T[1:]]
-    return {
-        "World": name,
-        "Log alone": f"{start:.3f}",
-        "Optimum": f"{world.optimum:.3f}",
-        **dict(zip(["Online", "Hybrid", "Useless log"], spans)),
-        "Hybrid ÷ online": f"{hybrid / online:.2f}",
-        "Useless ÷ online": f"{misled / online:.2f}",
-    }
+def plain(world, steps, table, scale, seed):
+    planner = PlainOptimist(world, scale, seed)
+    planner.read(table)
+    for _ in range(SHOWN):
+        planner.play(steps)
+    return shares(world, [planner.policy()])[0]
+
+
+def needed(curves, start):
+    """The median of the episodes from which a run stays at the target."""
+    reached = np.column_stack([start, curves]) >= TARGET
+    stays = np.logical_and.accumulate(reached[:, ::-1], axis=1)[:, ::-1]
+    return np.median(np.where(stays[:, -1], np.array([0, *BUDGETS])[stays.argmax(axis=1)], np.inf))
+
+
+def measure(name, seeds, cells):
+    make, steps, size = WORLDS[name]
+    made, shown = {seed: make(seed) for seed in seeds}, BUDGETS.index(SHOWN)
+    online = np.array([improved(world, steps, None, seed) for seed, world in made.items()])
+    for kind in ("good", "mistaken", "useless"):
+        alone, hybrid, others = [], [], []
+        for seed, world in made.items():
+            table = world.draw(behaviour(kind, world, seed, steps), size, seed, steps)
+            log = surefoot.read(table, state="state", categorical="action")
+            policy = surefoot.fit(log, "shrinkage", gamma=world.gamma, holdout=0, stages="shared").policy
+            alone += shares(world, [table_of(policy, world)])
+            hybrid.append(improved(world, steps, log, seed))
+            others.append([plain(world, steps, table, scale, seed) for scale in PLAIN_SCALES])
+        ours = np.array(hybrid)[:, shown]
+        better = max(np.array(alone), online[:, shown], key=np.mean)
+        lead = ours - better
+        episodes = needed(online, np.zeros(len(made))), needed(hybrid, alone)
+        cells.append((kind, episodes[1] / episodes[0], ours.mean(), *np.mean(others, axis=0)))
+        yield {
+            "World": name,
+            "Log": kind,
+            "Log alone": f"{np.mean(alone):.2f}",
+            "Interaction alone": f"{online[:, shown].mean():.2f}",
+            "Hybrid": f"{ours.mean():.2f}",
+            "Over the better": f"{lead.mean():+.2f} ± {lead.std() / len(lead) ** 0.5:.2f}",
+            "Plain planner": f"{np.mean(others, axis=0).max():.2f}",
+            "Episodes alone": f"{episodes[0]:g}",
+            "With the log": f"{episodes[1]:g}",
+        }
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("--seeds", type=int, default=20)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--first-seed", type=int, default=1000)
-    given = parser.parse_args()
-    markdown(measure(name, range(given.first_seed, given.first_seed + given.seeds)) for name in CASES)
+    given, cells = parser.parse_args(), []
+    seeds = range(given.first_seed, given.first_seed + given.seeds)
+    markdown(row for name in WORLDS for row in measure(name, seeds, cells))
+    for kinds in (["good"], ["mistaken"], ["useless"], ["good", "mistaken", "useless"]):
+        ratio, ours, *others = np.array([cell[1:] for cell in cells if cell[0] in kinds]).T
+        means = ", ".join(f"{each.mean():.3f}" for each in others)
+        print(f"{kinds}: episodes × {np.nanmedian(ratio):.2f}; hybrid {ours.mean():.3f}; plain {means}")

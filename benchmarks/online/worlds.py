@@ -31,3 +31,20 @@ def gaps_of(world):
 def regret_of(world, step, state, action):
     """The regret so far after each episode, for rows of episodes that all last to the clock."""
     return gaps_of(world)[step, state, action].reshape(-1, world.clock).sum(axis=1).cumsum()
+
+
+def useless_logger(world):
+    """Always the worst action."""
+    return np.eye(world.actions)[world.optimal_q.argmin(axis=1)]
+
+
+def linear_model(seed, states=60, actions=3, size=3, horizon=3):
+    """A linear MDP: P(·|s, a) = φ(s, a)·μ and r = φ(s, a)·w, so Q* is linear in φ. Returns lie in [0, 1]."""
+    random = np.random.default_rng(seed)
+    phi = random.dirichlet(np.full(size, 0.4), (states, actions))
+    probability = phi @ random.dirichlet(np.full(states, 0.1), size)
+    reward = (phi @ random.permutation(np.linspace(0, 1, size)) / horizon)[..., None].repeat(states, axis=2)
+    world = World(
+        probability, np.indices(probability.shape)[2], reward, np.full(states, 1 / states), clock=horizon
+    )
+    return world, phi

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.online.bilinear import KINDS, LEVELS, one_good_room
+from benchmarks.online.bilinear import KINDS, LEVELS, linear_run, one_good_room
 from benchmarks.online.rooms import Rooms
 from benchmarks.online.worlds import random_model
 from surefoot import MDP, SurefootError, solve
-from surefoot.online import Hypotheses, Simulator, bilinear_ucb
+from surefoot.online import Hypotheses, LinearHypotheses, Simulator, bilinear_ucb
 from surefoot.online.hypotheses import summed_losses
 from surefoot.online.rollouts import Simulated
 from surefoot.theory import average_bellman_errors
@@ -107,3 +107,26 @@ def run(hypotheses=None, env=None, **options):
 def test_bad_input_is_explained(call, message):
     with pytest.raises(SurefootError, match=message):
         call()
+
+
+@pytest.mark.parametrize("kind", ["Q", "V", "generative"])
+def test_a_linear_class_solves_a_linear_mdp(kind):
+    loss, at_random, rounds = linear_run(kind, 0)
+    assert loss < 0.02 < 0.1 < at_random
+    assert rounds < 30
+
+
+@pytest.mark.parametrize("kind", ["Q", "V", "generative"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_linear_class_is_hopeful_enough_to_open_a_lock(kind, seed):
+    """One key of three keeps the lock's state at each of four steps. Any other pays 0.1 and ends."""
+    keys = np.random.default_rng(seed).integers(3, size=4)
+
+    def sample(state, action, rng):
+        right = action == keys[state]
+        return np.where(right, state == 3, 0.1), np.where(right & (state < 3), state + 1, -1)
+
+    one_hot = LinearHypotheses(lambda step, states: np.tile(np.eye(3), (len(states), 1, 1)), 4, (0, 1))
+    found = bilinear_ucb(Simulator(4, 3, sample, start=np.eye(4)[0]), one_hot, kind, seed=seed)
+    assert [found.act([step], step)[0] for step in range(4)] == keys.tolist()
+    assert (found.member.shape, found.bound) == ((4, 3), None)

@@ -7,11 +7,11 @@ import pytest
 
 import surefoot
 from benchmarks.common import table_of
-from benchmarks.online import hybrid
 from surefoot import SurefootError
 from surefoot.cli import main
 from surefoot.envs import random_rewards
 from surefoot.online import read_minari
+from tests.online import worlds as hybrid
 
 VISITS = {
     "patient": [1, 1, 2, 2, 3, 3],
@@ -115,3 +115,16 @@ def test_a_minari_data_set_is_read_as_it_was_played(name, tmp_path, monkeypatch)
     assert surefoot.improve(name, log, 1).logged_rows == len(played)
     with pytest.raises(SurefootError, match="cannot open"):
         read_minari("tiny/missing-v0")
+
+
+def test_batches_merge_as_one_table_of_them_would_read():
+    """The batch has labels of its own, and a word where the log has only numbers."""
+    first = VISITS | {"age": [30, 30, 41, 41, None, 52], "spend": [1, 2, 3, 4, 5, 6]}
+    batch = first | {"patient": [4, 4, 5, 5, 6, 6], "age": ["old", "30"] * 3, "dose": ["double"] * 6}
+    roles = ROLES | {"state": ["pain", "age"], "cost": "spend"}
+    merged = surefoot.explore(surefoot.read(first, **roles), surefoot.read(batch, **roles)).log
+    whole = surefoot.read({name: first[name] + batch[name] for name in first}, **roles)
+    assert (merged.actions, merged.states.columns) == (whole.actions, whole.states.columns)
+    assert np.array_equal(merged.states.values, whole.states.values, equal_nan=True)
+    for name in ("offsets", "state", "action", "reward", "next_state", "cost"):
+        assert np.array_equal(getattr(merged, name), getattr(whole, name))

@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.online.generative import loss
-from surefoot import MDP, SurefootError
+from benchmarks.online.generative import loss, ties
+from surefoot import MDP, SurefootError, solve
 from surefoot.core.arrays import pick
 from surefoot.envs import random_rewards
+from surefoot.mdp import policy_values
 from surefoot.online import Simulator, plan_by_sampling
 
 
@@ -78,3 +79,22 @@ def test_a_tie_costs_about_the_fixed_number():
 def test_bad_input_is_explained(simulator, options, message):
     with pytest.raises(SurefootError, match=message):
         plan_by_sampling(simulator, **{"epsilon": 0.1, "horizon": 1} | options)
+
+
+def test_where_all_ties_the_count_grows_as_the_cube_of_the_horizon():
+    short, long = (plan_by_sampling(ties(2, 2, h), epsilon=0.5, horizon=h).samples for h in (3, 12))
+    assert 4**2.5 <= long / short <= 4**3.5
+
+
+@pytest.mark.parametrize("goal", [{"horizon": 6}, {"gamma": 0.85}])
+def test_the_bound_holds_where_no_action_stands_out(goal):
+    """The actions' chances of going on differ too little to be told apart, so every step loses a little."""
+    losses = []
+    for seed in range(10):
+        going_on = 0.8 + np.random.default_rng(seed).uniform(0, 0.01, (3, 3))
+        mdp = MDP(going_on[..., None] * np.eye(3)[:, None], np.ones((3, 3)), ending=1 - going_on)
+        plan = plan_by_sampling(mdp, epsilon=0.5, seed=seed, **goal)
+        achieved = np.atleast_2d(policy_values(mdp, plan.policy, **goal))[0]
+        losses.append((solve(mdp, **goal).values - achieved).max())
+        assert losses[-1] <= plan.bound <= 0.5
+    assert max(losses) > 1e-3

@@ -80,3 +80,10 @@ def test_each_step_gets_the_class_that_fits():
     kinds = [type(stage.function).__name__ for stage in policy.greedy.chooser.greedy.stages]
     assert kinds == ["NearestPrototype", "LeafAverage"]
     assert policy.act({"state": [-1, 1, -0.1, 0.1], "step": [0, 0, 1, 1]}).tolist() == [0, 1, 0, 1]
+
+
+def test_it_seeks_novelty_until_it_finds_the_reward():
+    result = surefoot.improve("MountainCar-v0", episodes=40, seed=1, check=2)
+    lengths = np.bincount(result.rows["episode"])
+    assert (lengths[:10] == 200).all()  # chance alone never reaches the flag
+    assert result.checked.min() > -(1 - 0.99**190) / 0.01

@@ -12,12 +12,12 @@ from gymnasium import spaces
 
 import surefoot
 from benchmarks.common import table_of
-from benchmarks.online.hybrid import toy_text
 from surefoot import SurefootError
 from surefoot.cli import main
 from surefoot.core.progress import listening
 from surefoot.envs import river_swim
 from surefoot.envs.gyms import WorldEnv
+from tests.online.worlds import toy_text
 
 RIVER = "surefoot/RiverSwim-v0"
 

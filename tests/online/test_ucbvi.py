@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 import surefoot
 from benchmarks.common import table_of
-from benchmarks.online import hybrid
-from benchmarks.online.worlds import gaps_of, random_model, regret_of
+from benchmarks.online.worlds import gaps_of, random_model, regret_of, useless_logger
 from surefoot.core.arrays import TERMINATED
 from surefoot.core.settings import Settings
 from surefoot.envs import World, random_rewards, river_swim
@@ -19,6 +18,7 @@ from surefoot.online.buffer import Buffer, experience_of, record_type
 from surefoot.online.counts import ENDINGS, FIRST, REWARDS, STOP, VISITS, OnlineCounts
 from surefoot.online.optimistic import BonusChoice, UcbVi
 from surefoot.online.spaces import ObservationEncoder
+from tests.online import worlds as hybrid
 
 
 def spaces_of(world):
@@ -139,5 +139,5 @@ def test_hybrid_explores_only_where_the_log_leaves_doubt():
 
 def test_a_useless_log_does_no_harm():
     world = river_swim()
-    useless = world.draw(hybrid.useless_logger(world), 2000, 0)
+    useless = world.draw(useless_logger(world), 2000, 0)
     assert hybrid.value_after(world, useless, 100, 0) > 0.97 * world.optimum

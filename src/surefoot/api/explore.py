@@ -18,6 +18,7 @@ from surefoot.online.merging import merged, table_of
 from surefoot.online.spaces import Spaces
 from surefoot.policy import Policy, PolicyMetadata
 from surefoot.policy.fitted import EpsilonGreedyPolicy
+from surefoot.policy.privacy import without_lone_states
 from surefoot.report.plans import experiment_text
 
 
@@ -72,9 +73,9 @@ def explore(
     )
     if spaces.table is not None:
         policy = exploring_policy(rows, spaces, settings, metadata, episodes, epsilon)
-        return Experiment(policy, whole, len(batches), episodes)
+        return Experiment(without_lone_states(policy, whole), whole, len(batches), episodes)
     from surefoot.online.hyq import HyQ
 
     metadata = replace(metadata, method=HyQ.name)
-    greedy = HyQ(spaces, settings, function_class, Buffer(spaces)).policy(rows, rows[:0], metadata)
+    greedy = HyQ(spaces, settings, function_class, Buffer(spaces)).exploring_policy(rows, metadata)
     return Experiment(EpsilonGreedyPolicy(metadata, greedy, epsilon), whole, len(batches), episodes)

@@ -42,8 +42,9 @@ from surefoot.online.loop import (
     reach_of,
 )
 from surefoot.online.optimistic import BonusChoice, Constants, UcbVi
-from surefoot.online.spaces import ObservationEncoder, Spaces
+from surefoot.online.spaces import ObservationEncoder, Spaces, layout_of
 from surefoot.policy import Policy, PolicyMetadata
+from surefoot.policy.observations import OBSERVATION
 from surefoot.report.plans import improvement_text
 
 REACHES_PER_EPISODE = 10
@@ -179,7 +180,8 @@ def improve(
 
             announce("Learning")
             known = spaces.roles, spaces.columns, spaces.actions, settings.gamma, settings.horizon
-            metadata = PolicyMetadata(agent.name, *known, sources=sources)
+            recipe = {OBSERVATION: layout_of(world.observation_space)}
+            metadata = PolicyMetadata(agent.name, *known, sources=sources, recipe=recipe)
             policy = agent.policy(logged, rows, metadata)
             checked = _returns(EnvRunner(world, steps, [seed, done, 1]), policy, spaces, check)
     return Improvement(policy, agent.name, len(logged), done, checked, rows, spaces, settings)

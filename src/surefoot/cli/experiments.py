@@ -2,6 +2,7 @@
 
 import re
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import surefoot
@@ -14,8 +15,8 @@ from surefoot.cli.options import (
     SIMULATING,
     VALUE,
 )
-from surefoot.cli.output import progress_bar, say, show, stem_of, unused_name
-from surefoot.core.files import check_output, journal_of
+from surefoot.cli.output import policy_output, progress_bar, say, show, stem_of
+from surefoot.core.files import check_output, claiming, journal_of
 
 
 @takes(COLUMNS, VALUE, PLANNING, FORMAT)
@@ -37,12 +38,14 @@ def collect(
     table
         Also write every state and action to try, and how often, to this file.
     """
-    with progress_bar():
+    with progress_bar(), ExitStack() as held:
         from surefoot.ingest.writing import write_rows
 
         read = surefoot.read(log, **given.reading)
-        output = output or unused_name(f"{stem_of(read.sources[0])}-logging")
-        check_output(output, [*read.sources, given.settings])
+        inputs = [*read.sources, given.settings]
+        output = held.enter_context(policy_output(output, f"{stem_of(read.sources[0])}-logging", inputs))
+        if table:
+            check_output(table, inputs)
         plan = surefoot.collect(read, **given.rest)
         if gathering := any(plan.arms.values()):
             plan.policy.save(output)
@@ -81,11 +84,13 @@ def improve(
     save
         Where to save the gathered log, likewise. If improve wrote that file before, it carries on.
     """
-    with progress_bar():
+    with progress_bar(), ExitStack() as held:
         earlier = None if log is None else surefoot.read(log, **given.reading)
         stem = re.sub(r"[^\w.-]+", "-", env_id)
-        save, output = save or unused_name(stem, ".csv"), output or unused_name(stem, ".policy")
-        _check_outputs(output, save, [*(earlier.sources if earlier else ()), given.settings])
+        inputs = [*(earlier.sources if earlier else ()), given.settings]
+        _refuse_one_name(output, save)
+        save = held.enter_context(claiming(save, stem, ".csv", inputs))
+        output = held.enter_context(policy_output(output, stem, inputs))
         try:
             result = surefoot.improve(env_id, earlier, episodes, save=save, **given.rest)
         except KeyboardInterrupt:
@@ -128,10 +133,13 @@ def explore(
     save
         Also write the log and the batches as one log, for fit.
     """
-    with progress_bar():
+    with progress_bar(), ExitStack() as held:
         logs = [surefoot.read(each, **given.reading) for each in (log, *batches)]
-        output = output or unused_name(f"{stem_of(logs[0].sources[0])}-exploring")
-        _check_outputs(output, save, [*(source for each in logs for source in each.sources), given.settings])
+        inputs = [*(source for each in logs for source in each.sources), given.settings]
+        _refuse_one_name(output, save)
+        output = held.enter_context(policy_output(output, f"{stem_of(logs[0].sources[0])}-exploring", inputs))
+        if save:
+            held.enter_context(claiming(save, inputs=inputs))
         experiment = surefoot.explore(*logs, episodes=episodes, **given.rest)
         experiment.policy.save(output)
         if save:
@@ -141,11 +149,6 @@ def explore(
     say(saved, as_json)
 
 
-def _check_outputs(policy: Path, log: Path | None, inputs: list[Path | None]) -> None:
-    check_output(policy, inputs)
-    if log:
-        check_output(log, inputs)
-        if policy.resolve() in (log.resolve(), journal_of(log).resolve()):
-            raise surefoot.SurefootError(
-                f"{policy} cannot hold both the policy and the log; name another output"
-            )
+def _refuse_one_name(policy: Path | None, log: Path | None) -> None:
+    if policy and log and policy.resolve() in (log.resolve(), journal_of(log).resolve()):
+        raise surefoot.SurefootError(f"{policy} cannot hold both the policy and the log; name another output")

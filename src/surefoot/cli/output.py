@@ -49,11 +49,6 @@ def policy_output(given: Path | None, stem: str, inputs: Inputs) -> Iterator[Pat
         yield path
 
 
-def unused_name(stem: str, suffix: str = ".policy") -> Path:
-    with claiming(None, stem, suffix) as path:
-        return path
-
-
 def stem_of(log: Path) -> str:
     return Path(log.name.removesuffix(".gz")).stem
 

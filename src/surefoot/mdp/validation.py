@@ -7,11 +7,12 @@ import numpy as np
 from scipy.sparse import csr_array, issparse
 
 from surefoot.core.arrays import Bools, Floats
-from surefoot.core.validation import SurefootError
+from surefoot.core.task import Range
+from surefoot.core.validation import SurefootError, is_whole, require
 from surefoot.mdp.model import LEAK, Model
 
 SLACK = 1e-5
-"""Chances that sum to within this of 1, as single precision leaves them, are rescaled to sum to 1."""
+"""Probabilities that sum to within this of 1, as single precision leaves them, are rescaled to sum to 1."""
 
 
 def numbers_of(given: Any, name: str) -> Floats:
@@ -22,7 +23,7 @@ def numbers_of(given: Any, name: str) -> Floats:
 
 
 def distribution(given: Any, name: str, *shapes: tuple[int, ...]) -> Floats:
-    """An array of one of those shapes, whose entries are chances that sum to 1."""
+    """An array of one of those shapes, whose entries are probabilities that sum to 1."""
     probabilities = numbers_of(given, name)
     if probabilities.shape not in shapes:
         raise SurefootError(
@@ -37,6 +38,21 @@ def distribution(given: Any, name: str, *shapes: tuple[int, ...]) -> Floats:
 def check_gamma(gamma: float) -> None:
     if not (isinstance(gamma, numbers.Real) and 0 <= gamma <= 1):
         raise SurefootError(f"gamma must be a number from 0 to 1, not {gamma!r}")
+
+
+def check_delta(delta: float) -> None:
+    require(isinstance(delta, numbers.Real) and 0 < delta < 1, "delta", "between 0 and 1", delta)
+
+
+def check_seed(seed: int) -> None:
+    require(is_whole(seed, 0), "seed", "a whole number from 0 up", seed)
+
+
+def checked_range(given: Any, name: str) -> Range:
+    ends = numbers_of(given, name)
+    sound = ends.shape == (2,) and -np.inf < ends[0] < ends[1] < np.inf
+    require(bool(sound), name, "two numbers, the lower first", given)
+    return float(ends[0]), float(ends[1])
 
 
 def check_count(count: int, name: str) -> None:

@@ -6,8 +6,8 @@ Q-type: a ~ π_f, and ℓ = Q_g(s, a) − r − V_g(s'). V-type: a is uniform, a
 Generative: the V-type, but every action is sampled at s, so the weight is 1(a = π_g(s)).
 
 For Q*, each mean is sub-Gaussian with σ = W·w/(2√m), where W is the width of the returns' range and w the
-root mean square of the weight. T of their squares sum to over R² = σ²(T + 2√(Tx) + 2x) with chance e⁻ˣ at
-most. δ is shared by that, the V-type's w, the mean over starts and the measured returns.
+root mean square of the weight. T of their squares sum to over R² = σ²(T + 2√(Tx) + 2x) with probability
+at most e⁻ˣ. δ is shared by that, the V-type's w, the mean over starts and the measured returns.
 """
 
 import math
@@ -20,14 +20,15 @@ import numpy as np
 
 from surefoot.core.arrays import Floats, Ints, group_sum
 from surefoot.core.progress import announce
-from surefoot.core.settings import Settings
 from surefoot.core.task import Range
 from surefoot.core.validation import SurefootError, is_whole, require, require_one_of
 from surefoot.mdp.bonus import hoeffding_bonus
 from surefoot.mdp.problem import MDP
+from surefoot.mdp.validation import check_delta, check_seed, checked_range
 from surefoot.online.environment import opened
 from surefoot.online.generative import Simulator
-from surefoot.online.hypotheses import Hypotheses, start_values, summed_losses
+from surefoot.online.hypotheses import FiniteVersionSpace, Hypotheses
+from surefoot.online.linear_class import LinearHypotheses, LinearVersionSpace
 from surefoot.online.rollouts import Act, Played, Simulated, Triples
 
 Kind = Literal["Q", "V", "generative"]
@@ -35,16 +36,19 @@ Kind = Literal["Q", "V", "generative"]
 
 @dataclass(frozen=True, eq=False)
 class Elimination:
-    member: int
-    """The hypothesis whose policy earned the most."""
+    member: Any
+    """The hypothesis whose policy earned the most: its number, or in a linear class each step's θ."""
     bound: float | None
-    """If Q* is in the class, with chance 1 − δ that policy loses no more. None under your own radius."""
+    """If Q* is in the class, with probability 1 − δ that policy loses no more.
+
+    None under your own radius, and for a linear class, whose search may miss the most hopeful member.
+    """
     converged: bool
     """Whether a policy earned what its hypothesis promised, to within ε."""
     rounds: int
     episodes: int
-    version_space: Ints
-    """The hypotheses that the data still allow."""
+    version_space: Ints | None
+    """The hypotheses that the data still allow, if they can be listed."""
     radius: float
     act: Act
     """`act(states, step)`: that policy's actions."""
@@ -52,7 +56,7 @@ class Elimination:
 
 def bilinear_ucb(
     env: Any,
-    hypotheses: Hypotheses,
+    hypotheses: Hypotheses | LinearHypotheses,
     kind: Kind = "Q",
     *,
     epsilon: float = 0.05,
@@ -67,8 +71,11 @@ def bilinear_ucb(
 
     `return_range` must hold the sum of the rewards from any step on.
     """
-    low, high = Settings(delta=delta, seed=seed, return_range=return_range).return_range or (0.0, 1.0)
-    require(isinstance(hypotheses, Hypotheses), "hypotheses", "a Hypotheses", type(hypotheses).__name__)
+    low, high = checked_range(return_range, "return_range")
+    check_delta(delta)
+    check_seed(seed)
+    known = isinstance(hypotheses, Hypotheses | LinearHypotheses)
+    require(known, "hypotheses", "a Hypotheses or a LinearHypotheses", type(hypotheses).__name__)
     require_one_of("kind", kind, get_args(Kind))
     for name, count in (("batch", batch), ("rounds", rounds)):
         require(is_whole(count, 1), name, "a whole number from 1 up", count)
@@ -76,42 +83,42 @@ def bilinear_ucb(
         require(isinstance(size, int | float) and size >= 0, name, "a number from 0 up", size)
     horizon, rng = hypotheses.horizon, np.random.default_rng(seed)
     with _sampling(env, kind, horizon, seed, rng) as world:
-        limit = (
-            _radius(kind, high - low, world.actions, batch, rounds, horizon, delta)
-            if radius is None
-            else radius
-        )
-        promised = start_values(hypotheses, world.starts(batch), world.actions)
-        alive, squares = np.arange(hypotheses.size), np.zeros((horizon, hypotheses.size))
-        earned: list[tuple[float, int]] = []
+        if (limit := radius) is None:
+            limit = _radius(kind, high - low, world.actions, batch, rounds, horizon, delta)
+        space: FiniteVersionSpace | LinearVersionSpace
+        if isinstance(hypotheses, Hypotheses):
+            space = FiniteVersionSpace(hypotheses, world.starts(batch), world.actions, limit)
+        else:
+            space = LinearVersionSpace(hypotheses, world.starts(batch), world.actions, limit, rng)
+        earned: list[tuple[float, Any]] = []
+        hopeful = space.most_hopeful()
         for done in range(rounds):
             announce("Eliminating hypotheses", done / rounds)
-            hopeful = int(alive[promised[alive].argmax()])
-            act = _greedy(hypotheses, hopeful, world.actions)
-            followed = world.roll(act, batch, horizon - 1)
-            earned.append((_mean_return(followed, batch, (low, high)), hopeful))
-            if converged := bool(promised[hopeful] - earned[-1][0] <= epsilon):
+            if hopeful is None:
+                break
+            member, promised = hopeful
+            followed = world.roll(act := space.greedy(member), batch, horizon - 1)
+            earned.append((_mean_return(followed, batch, (low, high)), member))
+            if converged := bool(promised - earned[-1][0] <= epsilon):
                 break
             for step, data in enumerate(followed):
                 if kind == "V":
                     data = world.roll(_deviating(act, step, world.actions, rng), batch, step)[step]
                 elif kind == "generative" and isinstance(world, Simulated):
                     data = world.every_action(data)
-                losses = summed_losses(hypotheses, alive, step, data, world.actions, own_action=kind != "Q")
-                squares[step, alive] += (losses * (world.actions if kind == "V" else 1) / batch) ** 2
-                alive = alive[squares[step, alive] <= limit**2]
-            if len(alive) == 0:
-                raise SurefootError(
-                    f"after round {done + 1} no hypothesis fits the data: the class is wrong (it does not "
-                    f"hold Q*), or the radius {limit:.3g} is too small"
-                )
-    (value, member), played = max(earned), len(earned)
+                space.add(step, data, (world.actions if kind == "V" else 1) / batch, own_action=kind != "Q")
+            hopeful = space.most_hopeful()
+    if hopeful is None:
+        raise SurefootError(
+            f"after round {len(earned)} no hypothesis fits the data: the class is wrong (it does not "
+            f"hold Q*), or the radius {limit:.3g} is too small"
+        )
+    (value, member), played = max(earned, key=lambda each: each[0]), len(earned)
     slack = 2 * float(hoeffding_bonus(np.array(batch), high - low, math.log(4 * rounds / delta)))
-    bound = max(float(promised[hopeful]) - value + slack, 0.0) if radius is None else None
+    alive = space.alive if isinstance(space, FiniteVersionSpace) else None
+    bound = max(promised - value + slack, 0.0) if radius is None and alive is not None else None
     episodes = batch * (played + (played - converged) * horizon * (kind == "V"))
-    return Elimination(
-        member, bound, converged, played, episodes, alive, limit, _greedy(hypotheses, member, world.actions)
-    )
+    return Elimination(member, bound, converged, played, episodes, alive, limit, space.greedy(member))
 
 
 def _radius(
@@ -133,11 +140,6 @@ def _sampling(
     else:
         with opened(env) as world:
             yield Played(world, horizon, seed)
-
-
-def _greedy(hypotheses: Hypotheses, member: int, actions: int) -> Act:
-    members = np.array([member])
-    return lambda states, step: hypotheses.q(members, step, np.asarray(states), actions)[0].argmax(axis=1)
 
 
 def _deviating(act: Act, at: int, actions: int, rng: np.random.Generator) -> Act:

@@ -12,7 +12,7 @@ from surefoot.core.validation import SurefootError
 from surefoot.mdp.problem import MDP
 from surefoot.mdp.solvers.solve import solve
 from surefoot.mdp.validation import check_count, numbers_of
-from surefoot.online.rollouts import Triples
+from surefoot.online.rollouts import Act, Triples
 
 MAX_HYPOTHESES = 10_000_000
 
@@ -92,6 +92,32 @@ class Hypotheses:
         if not np.isfinite(q).all():
             raise SurefootError(f"every hypothesis must give finite values, but one does not at step {step}")
         return np.broadcast_to(q, shape)
+
+
+class FiniteVersionSpace:
+    """The members whose squared mean losses sum, at every step, to at most the radius squared."""
+
+    def __init__(self, hypotheses: Hypotheses, starts: Any, actions: int, radius: float) -> None:
+        self._hypotheses, self._actions, self._radius = hypotheses, actions, radius
+        self._promised = start_values(hypotheses, starts, actions)
+        self._squares = np.zeros((hypotheses.horizon, hypotheses.size))
+        self.alive: Ints = np.arange(hypotheses.size)
+
+    def add(self, step: int, data: Triples, weight: float, own_action: bool) -> None:
+        losses = summed_losses(self._hypotheses, self.alive, step, data, self._actions, own_action)
+        self._squares[step, self.alive] += (weight * losses) ** 2
+        self.alive = self.alive[self._squares[step, self.alive] <= self._radius**2]
+
+    def most_hopeful(self) -> tuple[Any, float] | None:
+        """argmax_g V_g(s_0) among them, and that value."""
+        if len(self.alive) == 0:
+            return None
+        member = int(self.alive[self._promised[self.alive].argmax()])
+        return member, float(self._promised[member])
+
+    def greedy(self, member: Any) -> Act:
+        q, members = self._hypotheses.q, np.array([member])
+        return lambda states, step: q(members, step, np.asarray(states), self._actions)[0].argmax(axis=1)
 
 
 def start_values(hypotheses: Hypotheses, starts: Any, actions: int) -> Floats:

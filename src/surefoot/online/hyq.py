@@ -1,12 +1,14 @@
 """Hy-Q (Song et al. 2023): act greedily, add what was seen to the log, and run fitted Q-iteration on both.
 
-There is no bonus and no pessimism. Where the fit is too hopeful the policy goes, and the new rows mend it.
+There is no pessimism: where the fit is too hopeful the policy goes, and the new rows mend it. The only bonus
+is for novelty, until some episodes have shown what is rewarded.
 """
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from surefoot.core.arrays import TERMINATED, Bools, Floats
 from surefoot.core.progress import listening
@@ -14,6 +16,7 @@ from surefoot.core.settings import Settings
 from surefoot.learners.fqi import as_function_class
 from surefoot.online.buffer import UNKNOWN_STEP, WENT_ON, Buffer, Experience, joined, outcomes, record_type
 from surefoot.online.loop import ANY_ACTION
+from surefoot.online.novelty import novelty, novelty_weight
 from surefoot.online.spaces import Spaces
 from surefoot.policy import FittedPolicy, PolicyMetadata
 from surefoot.regress import Forest, FunctionClass, Goal, Greedy, Prototypes, Transitions
@@ -43,10 +46,16 @@ class Refit:
         settings: Settings,
         function_class: FunctionClass | None,
         rng: np.random.Generator,
+        masks: dict[bytes, Bools],
+        curiosity: float,
     ) -> None:
-        self._spaces, self._gamma, self._rng = spaces, settings.gamma, rng
+        """`masks` holds the actions allowed in the states that have shown one. `curiosity` weighs novelty."""
+        self._spaces, self._gamma, self._rng, self._masks = spaces, settings.gamma, rng, masks
         sample = spaces.values(at_most(rows["state"], ENCODING_ROWS)).astype(np.float64)
         self.encoding = encoding_for(sample, [column.labels is not None for column in spaces.columns])
+        if curiosity:
+            rows = rows.copy()
+            rows["reward"] += curiosity * novelty(self.encoding(spaces.values(rows["next_state"])))
         if steps := _common_length(rows, settings.horizon):
             self.stages = self._step_by_step(rows, steps, function_class)
         else:
@@ -66,7 +75,14 @@ class Refit:
             reward=rows["reward"].copy(),
             next_state=outcomes(rows, after) if successors else np.full(len(rows), TERMINATED),
             episode=rows["episode"].copy(),
+            allowed=self._allowed(states) if successors else None,
         )
+
+    def _allowed(self, states: NDArray[Any]) -> Bools | None:
+        if not self._masks:
+            return None
+        anything = np.ones(len(self._spaces.actions), dtype=np.bool_)
+        return np.array([self._masks.get(state.tobytes(), anything) for state in states])
 
     def _step_by_step(
         self, rows: Experience, steps: int, given: FunctionClass | None
@@ -74,9 +90,9 @@ class Refit:
         stages: list[StageFunction] = []
         for step in reversed(range(steps)):
             now = rows[rows["step"] == step]
-            if stages:  # a cut-off row's own state stands in for the one that followed
+            if stages:  # a truncated row's own state stands in for the one that followed
                 following = stages[0].function(self.encoding(self._spaces.values(now["next_state"])))
-                now["reward"] += self._gamma * following.max(axis=1)
+                now["reward"] += self._gamma * _best(following, self._allowed(now["next_state"]))
             data = self.transitions(now, successors=False)
             if len(stages) % -(-steps // CONTESTS) == 0:
                 chosen = given or self._better_class(data)
@@ -102,7 +118,14 @@ class Refit:
     ) -> tuple[StageFunction, ...]:
         with listening(lambda *_: None):  # progress is counted in episodes
             regression = function_class.prepare(data, self._rng)
-            return iterate(regression, goal, lambda _: lambda q, *_: q.max(axis=1), FQI_TOLERANCE, "").stages
+            return iterate(
+                regression, goal, lambda _: lambda q, *_: _best(q, data.allowed), FQI_TOLERANCE, ""
+            ).stages
+
+
+def _best(q: Floats, allowed: Bools | None) -> Floats:
+    """V(s) = max_a Q(s, a)."""
+    return (q if allowed is None else np.where(allowed, q, -np.inf)).max(axis=1)
 
 
 def _common_length(rows: Experience, horizon: int | None) -> int | None:
@@ -127,7 +150,7 @@ class HyQ:
         self._spaces, self._settings = spaces, settings
         self._class = None if function_class is None else as_function_class(function_class)
         self._rows: Experience = np.empty(0, record_type(spaces))
-        self._buffer = buffer
+        self._buffer, self._masks = buffer, dict[bytes, Bools]()
         self._rules: list[QFunction] = []
         self._rng, self._due = np.random.default_rng([settings.seed, 6]), 0.0
 
@@ -139,13 +162,15 @@ class HyQ:
             return
         self.remember(self._buffer.unread())
         self._due = max(episode + FIRST_ROUND, episode * GROWTH)
-        if _can_teach(self._rows):
-            fit = self._refit(self._rows)
+        if len(self._rows):
+            fit = self._refit(self._rows, novelty_weight(self._rows))
             steps = max(1, *(stage.steps_left for stage in fit.stages))
             self._encoding = fit.encoding
             self._rules = [nearest_stage(fit.stages, left).function for left in range(steps, 0, -1)]
 
     def choose(self, state: Floats, step: int, mask: Bools | None) -> int:
+        if mask is not None:
+            self._masks[np.asarray(state).tobytes()] = mask
         if not self._rules:
             return ANY_ACTION
         function = self._rules[min(step, len(self._rules) - 1)]
@@ -153,19 +178,19 @@ class HyQ:
         return int((q if mask is None else np.where(mask, q, -np.inf)).argmax())
 
     def policy(self, logged: Experience, gathered: Experience, metadata: PolicyMetadata) -> FittedPolicy:
-        rows = joined(logged, gathered)
-        fit = self._refit(rows)
+        return self._greedy(joined(logged, gathered), 0.0, metadata)
+
+    def exploring_policy(self, rows: Experience, metadata: PolicyMetadata) -> FittedPolicy:
+        """What it would follow next."""
+        return self._greedy(rows, novelty_weight(rows), metadata)
+
+    def _greedy(self, rows: Experience, curiosity: float, metadata: PolicyMetadata) -> FittedPolicy:
+        fit = self._refit(rows, curiosity)
         coverage = local_counts(fit.transitions(rows, successors=False), self._rng)
         greedy = Greedy(fit.stages, coverage, None, 0.0)
         return FittedPolicy(
             metadata, Chooser(Support(fit.encoding, coverage), greedy, stage_of_step_for(greedy, None), None)
         )
 
-    def _refit(self, rows: Experience) -> Refit:
-        return Refit(rows, self._spaces, self._settings, self._class, self._rng)
-
-
-def _can_teach(rows: Experience) -> bool:
-    """Whether anything tells good from bad yet. Until then every action ties, and chance explores better."""
-    reward = rows["reward"]
-    return bool((reward != reward[:1]).any() or (reward.any() and (rows["outcome"] == TERMINATED).any()))
+    def _refit(self, rows: Experience, curiosity: float) -> Refit:
+        return Refit(rows, self._spaces, self._settings, self._class, self._rng, self._masks, curiosity)

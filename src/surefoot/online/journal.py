@@ -1,6 +1,5 @@
 """Keeping the rows of a run on disk as they come, and carrying on from those of an earlier run."""
 
-import fcntl
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,7 +9,7 @@ from typing import BinaryIO
 import numpy as np
 
 from surefoot.core.arrays import TERMINATED, UNKNOWN_NEXT
-from surefoot.core.files import PathLike, check_output, journal_of
+from surefoot.core.files import PathLike, check_output, claiming, journal_of
 from surefoot.core.validation import SurefootError
 from surefoot.data.schema import States
 from surefoot.ingest.names import ADAPTIVE_COLUMN
@@ -34,15 +33,14 @@ class Journal:
         self._path, self._record = journal_of(self._log), record_type(spaces)
         if format_suffix(self._log) not in TEXT + PARQUET + JSON:
             raise SurefootError(f"{path}: the log's name must end in .csv, .tsv, .parquet or .jsonl")
-        for output in (self._log, self._path):
-            check_output(output, inputs)
+        check_output(self._log, inputs)
         states = None if spaces.table is None else len(spaces.table)
         self._header = f"surefoot journal 2: {env} {states} {spaces.actions} {self._record}\n".encode()
 
     @contextmanager
     def recording(self) -> Iterator[tuple[Experience, Callable[[bytes], object]]]:
         """The rows of earlier runs, and a function that saves one more. The log ends up with them all."""
-        with self._locked() as file:
+        with claiming(self._path, inputs=self._inputs), self._path.open("a+b", buffering=0) as file:
             try:
                 earlier = self._recover(file)
                 try:
@@ -55,20 +53,6 @@ class Journal:
             finally:
                 if file.seek(0, os.SEEK_END) in (0, len(self._header)):
                     self._path.unlink()
-
-    def _locked(self) -> BinaryIO:
-        try:
-            file = self._path.open("a+b", buffering=0)
-        except OSError as error:
-            raise SurefootError(f"{self._log}: cannot write: {error.strerror}") from None
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if not os.path.samestat(os.fstat(file.fileno()), self._path.stat()):
-                raise BlockingIOError
-        except (BlockingIOError, FileNotFoundError):
-            file.close()
-            raise SurefootError(f"another run is writing {self._log}; name another with --save") from None
-        return file
 
     def _recover(self, file: BinaryIO) -> Experience:
         """Of the journal and the log, one holds all that the other does, and maybe more."""

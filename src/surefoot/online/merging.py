@@ -79,7 +79,12 @@ def _shared_spaces(logs: Sequence[Log]) -> Spaces:
         actions = set(map(spell, actions))
     labelled = ("action",) * (first.roles.action in first.roles.categorical)
     labelled += tuple(name for name in first.states.names if name in first.roles.categorical)
-    return Spaces(columns, tuple(sorted(actions)), None, gathered_roles(first.states.names, labelled))
+    return Spaces(
+        columns,
+        tuple(sorted(actions)),
+        None,
+        gathered_roles(first.states.names, labelled),
+    )
 
 
 def _shared_column(logs: Sequence[Log], place: int) -> Column:

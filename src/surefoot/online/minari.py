@@ -28,7 +28,7 @@ def read_minari(dataset: Any, *, adaptive: bool = False) -> Log:
     space, actions = dataset.observation_space, action_labels(dataset.action_space)
     is_text = list(_text_columns(space))
     names = column_names(space, len(is_text))
-    spaces = Spaces(tuple(map(Column, names)), actions, None, gathered_roles(names, ("action",)))
+    spaces = Spaces(tuple(map(Column, names)), actions, None, gathered_roles(names))
     labels: Labels = {place: {} for place, text in enumerate(is_text) if text}
     episodes: list[Experience] = []
     try:

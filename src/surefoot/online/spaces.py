@@ -17,8 +17,17 @@ from surefoot.ingest.roles import MAX_STATE_COLUMNS
 MAX_PAIRS = 5_000_000
 
 
-def gathered_roles(state: tuple[str, ...], categorical: tuple[str, ...]) -> Roles:
+def gathered_roles(state: tuple[str, ...], categorical: tuple[str, ...] = ("action",)) -> Roles:
     return Roles(state=state, episode="episode", time="step", terminal="terminal", categorical=categorical)
+
+
+def layout_of(space: gym.Space[Any]) -> Any:
+    """As `policy.observations` reads it."""
+    if isinstance(space, gym.Dict):
+        return {"keys": {str(key): layout_of(part) for key, part in space.items()}}
+    if isinstance(space, gym.Tuple):
+        return {"items": [layout_of(part) for part in space]}
+    return list(map(int, space.shape or ()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +108,7 @@ class ObservationEncoder:
             columns,
             actions,
             table,
-            gathered_roles(names, ("action",)),
+            gathered_roles(names),
             np.float32 if observation_space.dtype == np.float32 else np.float64,
         )
 
