@@ -37,6 +37,11 @@ def test_nothing_that_one_person_has_is_in_the_file(method, tmp_path):
     assert advice.support[3] == advice.support[4]
 
 
+def test_a_logging_policy_keeps_the_same_silence(tmp_path):
+    surefoot.collect(surefoot.read(patients(), state="village")).policy.save(path := tmp_path / "p")
+    assert b"hamlet" not in path.read_bytes() and b"Ash" in path.read_bytes()
+
+
 def test_a_table_whose_every_state_is_one_persons_still_acts(tmp_path):
     table = {"x": range(40), "y": range(40), "action": list("AAAB") * 10, "reward": range(40)}
     surefoot.fit(surefoot.read(table, state=["x", "y"], one_step=True), "mle", holdout=0).policy.save(

@@ -16,6 +16,7 @@ from surefoot.data.state_kind import needs_features
 from surefoot.design.plan import RANGE, Aim, Design, Outlook, design_round
 from surefoot.ope.context import EvaluationContext
 from surefoot.policy import PolicyMetadata, TabularPolicy
+from surefoot.policy.privacy import without_lone_states
 from surefoot.report.plans import collection_text
 
 LISTED = 20
@@ -36,7 +37,7 @@ class Collection:
     @property
     def policy(self) -> TabularPolicy:
         """The logging policy. To certify, it is the very one that the next `fit` learns and judges."""
-        return self.design.policy
+        return without_lone_states(self.design.policy, self.log)
 
     @property
     def forecast(self) -> int | None:
