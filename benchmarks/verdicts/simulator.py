@@ -9,7 +9,7 @@ import surefoot
 from surefoot.core.arrays import pick
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Simulator:
     """States are (episodes, columns). Actions are places in `actions`, or amounts without it."""
 

@@ -79,8 +79,7 @@ def fit(
         all_estimators: Report every estimator, and not only the headline one.
         minimize: The rewards are losses. Values are then losses too, and a gain is a fall in them.
         by: State columns. The gain is also given for each segment that they divide the episodes into.
-        outcome_model: A scikit-learn regressor that helps to judge real-valued states, in place of boosted
-            trees.
+        outcome_model: A scikit-learn regressor that joins the built-in ones in judging real-valued states.
         propensity_model: A scikit-learn classifier for the logged action, in place of the built-in model.
         bonus: PEVI's, "hoeffding" or "bernstein".
         min_count: SPIBB keeps the logged probability of a pair seen less often.

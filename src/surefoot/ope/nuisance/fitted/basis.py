@@ -3,24 +3,29 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from surefoot.core.arrays import Floats, Ints, factorize, group_sum, safe_divide
+from surefoot.core.arrays import Floats, Ints, factorize, group_sum
 from surefoot.data.state_kind import needs_features
 from surefoot.ope.nuisance.fitted.cases import Cases
 from surefoot.regress.encoding import encoding_for
+from surefoot.regress.interface import FeatureLayout, at_most
+from surefoot.regress.series.rows import SeriesRows
+from surefoot.regress.series.search import Search
+from surefoot.regress.series.terms import with_indices
 
 FEW_LABELS = 12
 """A column with more values than this, if they are labels or whole numbers that recur, has many labels."""
 MAX_LABELS = 320
 """Over all such columns, the commonest labels get an indicator each. The rest have only shrunken means."""
-MAX_SPLINE_TERMS, MAX_PRODUCTS, MAX_PRODUCT_COLUMNS = 240, 24, 120
+MAX_SPLINE_TERMS, BEND_TERMS = 240, 4
 KERNEL_WIDTH = 0.6
 """The kernel's squared length scale, where two random states lie at a squared distance of 2."""
 SAMPLE = 20_000
-DOUBLE_PRECISION_CASES = 20_000
+DOUBLE_PRECISION_CASES = 2_000
 
 
 class Block(NamedTuple):
@@ -105,24 +110,18 @@ class Columns:
             means += [elsewhere(weight * target) / (elsewhere(weight) + 2) for target in targets.T]
         return np.array(means).reshape(-1, len(fold)).T
 
-    def products(self, residuals: Floats, rows: Ints) -> tuple[Block, Floats]:
-        """The products of two columns that predict any of `residuals`, and each column's share in that."""
-        x, width = self._smooth[rows, :MAX_PRODUCT_COLUMNS], min(self.linear.shape[1], MAX_PRODUCT_COLUMNS)
-        strength = np.zeros((width, width))
-        for residual in residuals.T.astype(np.float32):
-            weighted = x * residual[:, None]
-            strength = np.maximum(strength, safe_divide((weighted.T @ x) ** 2, (weighted**2).T @ x**2))
-        first, second = np.triu_indices(width, 1)
-        strength = strength[first, second]
-        # Among few columns every product is affordable. Among many, one must stand out from chance.
-        by_chance = 2 * np.log(max(len(first), 1) * residuals.shape[1])
-        best = np.argsort(-strength)[:MAX_PRODUCTS]
-        best = best if len(first) <= MAX_PRODUCTS else best[strength[best] > by_chance]
-        share = (strength[best] - by_chance).clip(0) / max(len(rows), 1)
-        shares = sum(group_sum(side[best], share, self.linear.shape[1]) for side in (first, second))
-        return Block.each_alone(self._smooth[:, first[best]] * self._smooth[:, second[best]]), np.asarray(
-            shares
-        )
+    def searched(self, targets: Floats, rows: Ints) -> tuple[Block, Floats]:
+        """The steps, hinges and products that predict any of `targets`, and how many read each column."""
+        columns, values = np.ascontiguousarray(self.linear.T), [np.empty((0, len(self.linear)), np.float32)]
+        uses, level = np.zeros(len(columns)), np.ones((1, len(rows)), np.float32)
+        for target in targets.T[targets.any(axis=0)]:
+            found = Search(SeriesRows(columns, FeatureLayout(), rows, level)).run(target, 0.0)
+            products = [term.product for term in compress(found.terms, found.searched)]
+            values.append(found.grid.terms(products)(with_indices(columns, found.index)))
+            read = np.array([factor.column for product in products for factor in product], dtype=np.int64)
+            uses += np.bincount(read[read < len(uses)], minlength=len(uses))
+        terms = np.concatenate(values).T
+        return Block.each_alone(terms - terms.mean(axis=0)), uses
 
     def kernel(self, relevance: Floats, rows: Ints) -> Block:
         """Nyström features of a Gaussian kernel on the columns that matter, the smoothest first."""
@@ -164,6 +163,14 @@ class Columns:
             own = place[column == number][label]
             values[own >= 0, own[own >= 0]] = 1
         return Block(values, column[commonest])
+
+
+def bends(indices: Floats) -> Block:
+    """Splines of some predictions, for an outcome or a propensity that is a curve of them."""
+    order = np.arange(1, BEND_TERMS + 1, dtype=np.float32)
+    ranks = np.column_stack([_quantiles(index, np.sort(at_most(index, SAMPLE))) for index in indices.T])
+    values = np.cos(np.pi * ranks[:, :, None] * order) / order
+    return Block(values.reshape(len(values), -1), np.arange(indices.shape[1]).repeat(BEND_TERMS))
 
 
 def _has_many_labels(values: Floats, text: bool) -> bool:

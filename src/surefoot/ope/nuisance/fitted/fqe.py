@@ -13,13 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from surefoot.core.arrays import Bools, Floats, Ints
-from surefoot.ope.nuisance.fitted.features import RATIO_FEATURES, Features
+from surefoot.ope.nuisance.fitted.features import Features
 from surefoot.ope.nuisance.fitted.ridge import prior_variances, ridge_inverse, sums_by_fold
 from surefoot.ope.nuisance.fitted.target import Target
 
 UNDERSMOOTHING = 4.0
 """Weights balance each feature as if its prior variance were this much larger: bias costs more than noise."""
-RATIO_PRIOR_ROWS = 20.0
+RATIO_FEATURES, RATIO_PRIOR_ROWS = 12, 20.0
 NEGLIGIBLE = 1e-5
 
 
@@ -84,6 +84,29 @@ class PhaseFit:
         return ratio[:, None] * np.column_stack([1 / total - slopes @ mean[1:], slopes])
 
 
+class StationarySystem(NamedTuple):
+    """One step of a policy that no longer changes, as linear maps of the features' moments."""
+
+    transitions: Floats
+    """Σ Φ(s, a)·Φ(s′, π)ᵀ over the rows that teach each fold's model, and last over all rows."""
+    base: Floats
+    """`PhaseFit.base_weights`."""
+    carried: Floats
+    """Σ Φ(s′, π) under each column of those weights."""
+
+    @classmethod
+    def of(cls, phase: PhaseFit, target: Target) -> "StationarySystem":
+        cases, last = target.cases, target.at(target.policy.n_stages - 1)
+        following, base = cases.following.clip(0), phase.base_weights(last.ratio, phase.rows)
+        onward = target.features.at(last.codes[following], following)
+        onward[cases.following < 0] = 0
+        # The last bin holds the rows that teach no fold.
+        bins = np.where(phase.teaches, phase.fold, phase.folds)
+        sums = sums_by_fold(phase.design, phase.weight, bins, phase.folds + 1, onward)
+        transitions = np.concatenate([sums[:-1].sum(axis=0) - sums[:-1], sums.sum(axis=0, keepdims=True)])
+        return cls(transitions, base, (onward.T @ base.astype(onward.dtype)).astype(np.float64))
+
+
 class Visits(NamedTuple):
     """Where a policy goes. It needs no rewards, and so is the same for every fold's Q."""
 
@@ -118,9 +141,8 @@ class LinearFQE:
     fold: int
     gamma: float
     horizon: int | None
-    transition: Floats | None = None
-    """With no horizon: (folds + 1, features, features), Σ Φ(s, a)·Φ(s′, π)ᵀ over the rows that teach each
-    fold's model, and over all rows."""
+    system: StationarySystem | None = None
+    """With no horizon."""
 
     @cached_property
     def steps(self) -> int:
@@ -133,19 +155,22 @@ class LinearFQE:
         )
 
     @cached_property
-    def weights(self) -> list[Floats]:
-        """θ of each step."""
-        found = [self._fixed_point()] if self.horizon is None else []
+    def _backward(self) -> list[tuple[Floats, Floats]]:
+        """For each step: θ, and the targets r + γV(s′) of its phase's rows."""
+        found: list[tuple[Floats, Floats]] = []
+        reward = self.target.cases.reward
+        if self.horizon is None:
+            found = [(weights := self._fixed_point(), reward + self._future(self.steps, weights))]
         for step in reversed(range(self.steps - len(found))):
             phase = self._phase(step)
-            target = self.target.cases.reward[phase.rows] + self._future(step, found[-1] if found else None)
-            found.append(phase.fit(self.fold, target))
+            target = reward[phase.rows] + self._future(step, found[-1][0] if found else None)
+            found.append((phase.fit(self.fold, target), target.astype(phase.design.dtype)))
         return found[::-1]
 
     def values(self, step: int, cases: slice = slice(None)) -> Floats:
         """V of those cases, were they met at `step`."""
         step = min(step, self.steps - 1)
-        return self.target.features.values(self.weights[step], self.target.at(step).codes[cases], cases)
+        return self.target.features.values(self._backward[step][0], self.target.at(step).codes[cases], cases)
 
     def own_values(self) -> Floats:
         """V of each case at its own step."""
@@ -167,7 +192,7 @@ class LinearFQE:
             moments, ratio = features.moments(mass, decisions.codes), decisions.ratio[phase.rows]
             if self.horizon is None and step == self.steps - 1:
                 weights, moments = self._stationary_weights(
-                    moments, ratio, paired=bool(entering[cases.starts].any())
+                    moments, paired=bool(entering[cases.starts].any())
                 )
                 mass = mass + self.gamma * cases.arrivals(weights, phase.rows)
             else:
@@ -185,9 +210,8 @@ class LinearFQE:
         ratio, td_error, correction = np.zeros((3, cases.rows))
         for step, (weights, unsupported) in enumerate(zip(visits.weights, visits.unsupported)):
             phase, for_ever = self._phase(step), self.horizon is None and step == self.steps - 1
-            later = self.weights[step + (not for_ever) : step + 2]
-            outcome = cases.reward[phase.rows] + self._future(step, later[0] if later else None)
-            error = (outcome - phase.predict(self.weights[step])) * (phase.weight > 0)
+            theta, outcome = self._backward[step]
+            error = (outcome - phase.predict(theta)) * (phase.weight > 0)
             correction[phase.rows] += weights * error
             own = slice(cases.rows_at(step).start, cases.rows if for_ever else cases.rows_at(step).stop)
             td_error[own] = error[own.start - phase.rows.start : own.stop - phase.rows.start]
@@ -208,11 +232,11 @@ class LinearFQE:
         return self.gamma * cases.next_values(values, rows)
 
     def _fixed_point(self) -> Floats:
-        assert self.transition is not None
+        assert self.system is not None
         [phase], inverse = self.phases, self.phases[0].inverses[self.fold]
         reward = inverse @ phase.moments(phase.taught(self.fold) * self.target.cases.reward)
         return np.linalg.solve(
-            np.eye(len(inverse)) - self.gamma * inverse @ self.transition[self.fold], reward
+            np.eye(len(inverse)) - self.gamma * inverse @ self.system.transitions[self.fold], reward
         )
 
     def _step_weights(self, step: int, moments: Floats, ratio: Floats) -> Floats:
@@ -222,20 +246,18 @@ class LinearFQE:
         weights[own] = phase.base_weights(ratio, own) @ moments[phase.leading]
         return weights + phase.weight * phase.predict(phase.balance @ (moments - phase.moments(weights)))
 
-    def _stationary_weights(self, start: Floats, ratio: Floats, paired: bool) -> tuple[Floats, Floats]:
+    def _stationary_weights(self, start: Floats, paired: bool) -> tuple[Floats, Floats]:
         """The weights, and the moments u that they balance: u = start + γ·Σ w·Φ(s′, π)."""
-        assert self.transition is not None
+        assert self.system is not None
         [phase], cases, features = self.phases, self.target.cases, self.target.features
-        base, codes = phase.base_weights(ratio, phase.rows), self.target.at(self.steps - 1).codes
+        base, codes = self.system.base, self.target.at(self.steps - 1).codes
 
         def onward(weights: Floats) -> Floats:
             return features.moments(cases.arrivals(weights, phase.rows), codes)
 
-        spreading = self.transition[-1].T @ phase.balance
-        given = np.array([phase.moments(column) for column in base.T]).T
-        carried = np.array([onward(column) for column in base.T]).T
+        spreading = self.system.transitions[-1].T @ phase.balance
         step = spreading.copy()
-        step[:, phase.leading] += carried - spreading @ given
+        step[:, phase.leading] += self.system.carried - spreading @ phase.moments(base.T).T
         luck = self._paired_with_returns() * paired
         start = start + self.gamma * (onward(luck) - spreading @ phase.moments(luck))
         moments = np.linalg.solve(np.eye(len(step)) - self.gamma * step, start)
@@ -257,15 +279,3 @@ class LinearFQE:
         own = self.gamma**step * (step >= self.steps - 1) * (phase.weight > 0)
         own /= cases.log.episodes
         return own - phase.base_weights(np.ones(cases.rows), phase.rows) @ phase.moments(own)[phase.leading]
-
-
-def transition_moments(phase: PhaseFit, target: Target) -> Floats:
-    """`LinearFQE.transition`."""
-    cases, features = target.cases, target.features
-    following, weight = cases.following.clip(0), phase.weight * (cases.following >= 0)
-    onward = features.at(target.at(target.policy.n_stages - 1).codes[following], following)
-    # The last bin holds the rows that teach no fold.
-    sums = sums_by_fold(
-        phase.design, weight, np.where(phase.teaches, phase.fold, phase.folds), phase.folds + 1, onward
-    )
-    return np.concatenate([sums[:-1].sum(axis=0) - sums[:-1], sums.sum(axis=0, keepdims=True)])

@@ -23,8 +23,8 @@ from surefoot.ope.estimate import Moments, reach_of
 from surefoot.ope.nuisance.fitted.actions import ActionCodes
 from surefoot.ope.nuisance.fitted.basis import Columns
 from surefoot.ope.nuisance.fitted.cases import Cases
-from surefoot.ope.nuisance.fitted.features import FeatureLearner
-from surefoot.ope.nuisance.fitted.fqe import LinearFQE, PhaseFit, transition_moments
+from surefoot.ope.nuisance.fitted.fqe import LinearFQE, PhaseFit, StationarySystem
+from surefoot.ope.nuisance.fitted.selection import FeatureLearner
 from surefoot.ope.nuisance.fitted.target import Target
 from surefoot.ope.nuisance.interface import (
     Imbalance,
@@ -80,7 +80,7 @@ class RidgeSystems:
     def models(self, policies: Policies, horizon: int | None) -> list[LinearFQE]:
         """One for each fold."""
         targets = [Target(self.features, policy) for policy in policies]
-        moments = [None if horizon else transition_moments(self.phases[0], target) for target in targets]
+        moments = [None if horizon else StationarySystem.of(self.phases[0], target) for target in targets]
         return [
             LinearFQE(self.phases, targets[own], fold, self.gamma, horizon, moments[own])
             for fold in range(self.folds)

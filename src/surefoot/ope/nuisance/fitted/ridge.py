@@ -61,7 +61,8 @@ def sums_by_fold(
     sums = []
     for number in range(folds):
         rows = np.flatnonzero((fold == number) & (weight > 0))
-        root = np.sqrt(weight[rows, None]).astype(features.dtype)
-        left = features[rows] * root
-        sums.append(left.T @ (left if others is None else (others[rows] * root).astype(features.dtype)))
+        left, own = features[rows], weight[rows, None].astype(features.dtype)
+        if (own != 1).any():
+            left *= np.sqrt(own) if others is None else own
+        sums.append(left.T @ (left if others is None else others[rows]))
     return np.array(sums, dtype=np.float64)
