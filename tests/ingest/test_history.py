@@ -78,6 +78,14 @@ def test_other_layouts_give_the_same_past():
     )
 
 
+@pytest.mark.parametrize("kind", ["running-total", "outcome"])
+def test_totals_become_the_same_own_rewards(kind):
+    table = visits()
+    table["reward"] = table.groupby("who").reward.transform("cumsum" if kind == "running-total" else "sum")
+    log = surefoot.read(table, **ROLES, history=2, reward_is=kind)
+    np.testing.assert_allclose(rebuilt(log, table), log.states.values[log.state])
+
+
 @pytest.fixture(scope="module")
 def policy(tmp_path_factory):
     path = tmp_path_factory.mktemp("history") / "visits.policy"

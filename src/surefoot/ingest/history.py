@@ -97,9 +97,8 @@ def rebuild_history(table: SourceTable, columns: tuple[Column, ...], roles: Role
         runs = offsets if step is None else np.union1d(offsets, np.flatnonzero(np.diff(step[order]) != 1) + 1)
         depth = np.arange(rows) - np.repeat(runs[:-1], np.diff(runs))
         if clock is not None and step is not None:
-            warning = _lacking(
-                clock.take(order), depth < np.minimum(step[order], roles.history), offsets, roles
-            )
+            reach = roles.history + (roles.reward_is == "running-total")
+            warning = _lacking(clock.take(order), depth < np.minimum(step[order], reach), offsets, roles)
         elif np.mean(np.diff(offsets) == 1) > MAX_LONE:
             raise _needs(
                 table, roles, 'It has no earlier rows. If these are first steps, add a column "step" of 0s'
@@ -108,7 +107,7 @@ def rebuild_history(table: SourceTable, columns: tuple[Column, ...], roles: Role
     if depth.any():
         _require(table, roles, [action.name, reward.name])
         taken, paid = table.fetch([(action.name, use_of(action)), (reward.name, Use.NUMBER)])
-        values += _outcomes(taken.take(order), paid.take(order), action, np.roll(depth, -1) > 0, roles)
+        values += _outcomes(taken.take(order), paid.take(order), action, depth, roles)
         parts.append(taken)
     else:
         values += [np.full(rows, np.nan)] * 2
@@ -140,16 +139,23 @@ def _in_order(table: SourceTable, roles: Roles, rows: int) -> tuple[Ints, Ints]:
     return order, offsets
 
 
-def _outcomes(taken: Cells, paid: Cells, action: Column, needed: Bools, roles: Roles) -> list[Floats]:
-    """The action and reward of each row. They are `needed` on rows that another follows."""
+def _outcomes(taken: Cells, paid: Cells, action: Column, depth: Ints, roles: Roles) -> list[Floats]:
+    """The action and the own reward of each row. They are needed on rows that another follows."""
+    needed, late = np.roll(depth, -1) > 0, int(roles.reward_on_next_row)
     advice = "The policy looks back at it, so only an episode's latest row may leave it out"
     taken.refuse(taken.blank() & needed, advice=advice)
-    reward = paid.numbers(number_or_flag_in)
+    written = paid.numbers(number_or_flag_in)
+    reward = np.roll(written, -late)
+    if roles.reward_is == "outcome":  # it is paid on the last row, which no row looks back at
+        reward = np.zeros(len(reward))
+    elif roles.reward_is == "running-total":
+        reward = reward - np.where(depth > 0, np.roll(reward, 1), late * np.nan_to_num(written))
+    elif roles.reward_is == "remaining-total":
+        reward = reward - np.roll(reward, -1)
     missing = ~np.isfinite(reward)
     if roles.missing_reward == "error":
-        paid.refuse(missing & np.roll(needed, roles.reward_on_next_row), "is not a number", advice)
-    reward = np.where(missing, 0.0 if roles.missing_reward == "zero" else np.nan, reward)
-    return [code(taken, action), np.roll(reward, -int(roles.reward_on_next_row))]
+        paid.refuse(np.roll(missing & needed, late), "does not give the row's reward", advice)
+    return [code(taken, action), np.where(missing, 0.0 if roles.missing_reward == "zero" else np.nan, reward)]
 
 
 def _lacking(clock: Cells, lacking: Bools, offsets: Ints, roles: Roles) -> str | None:
