@@ -1,4 +1,4 @@
-"""Kinds of world that were written after the checks' design was fixed."""
+"""Kinds of world that were written after the checks' design, and led to no change in it."""
 
 import numpy as np
 

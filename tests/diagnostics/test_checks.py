@@ -53,7 +53,9 @@ def test_a_group_that_fares_well_is_no_drift():
         "action": random.integers(2, size=4000),
         "reward": random.normal(random.normal(size=40)[school]),
     }
-    found = [surefoot.inspect(surefoot.read(table, group=group)).to_dict() for group in ("school", None)]
+    found = [
+        surefoot.inspect(surefoot.read(table, **{use: "school"})).to_dict() for use in ("group", "ignore")
+    ]
     assert [report["checks"]["drift"]["status"] for report in found] == ["passed", "failed"]
 
 

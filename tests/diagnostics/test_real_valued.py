@@ -131,7 +131,9 @@ def test_odd_logs_give_answers_and_no_numerical_warnings(seed, rows, length, his
     table["reward"] = np.where(
         (random.random(rows) < random.choice([0, 0.6])) & (np.arange(rows) > 0), np.nan, column()
     )
-    log = surefoot.read(table, state=list("abcd"), missing_reward="model", history=history * (length > 1))
+    log = surefoot.read(
+        table, state=list("abcd"), missing_reward="model", reward_is="per-row", history=history * (length > 1)
+    )
     with np.errstate(all="raise", under="ignore"):
         checks = surefoot.inspect(log, gamma=0.9).to_dict()["checks"]
     assert all(check["p_value"] is None or 0 <= check["p_value"] <= 1 for check in checks.values())

@@ -42,5 +42,5 @@ def test_rows_that_never_show_a_reward_withdraw_the_claim(hidden):
 def test_a_missing_reward_is_blank_in_the_history():
     table = {"episode": np.arange(60) // 3, "state": [0] * 60, "action": [0, 1] * 30}
     reward = np.where(np.arange(60) == 3, np.nan, np.arange(60.0))
-    log = surefoot.read(table | {"reward": reward}, missing_reward="model", history=1)
+    log = surefoot.read(table | {"reward": reward}, missing_reward="model", reward_is="per-row", history=1)
     np.testing.assert_array_equal(log.states.values[log.state[3:6], -1], [np.nan, np.nan, 4])

@@ -60,7 +60,7 @@ def test_groups_that_were_assigned_as_wholes_count_once():
     table = trial(school=school, action=1 * (school < 10)).drop(columns="episode")
     assert surefoot.read(table, one_step=True, propensity=0.5, group="school").has_propensities
     with pytest.raises(SurefootError, match="contradict"):
-        surefoot.read(table, one_step=True, propensity=0.5)
+        surefoot.read(table.drop(columns="school"), one_step=True, propensity=0.5)
 
 
 def test_a_log_kept_on_disk_is_audited_too(tmp_path):
