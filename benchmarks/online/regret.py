@@ -4,7 +4,7 @@
 
 PYTHON has rlberry and rlberry-scool 0.7.3 (installed with --no-deps), and numpy, scipy, pandas, matplotlib,
 gymnasium<1, dill, tqdm, docopt, pyyaml, multimethod and adastop. Both learners step the same environment
-from Python and replan before every episode. Times are CPU times.
+from Python. Times are CPU times.
 """
 
 import argparse

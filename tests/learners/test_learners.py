@@ -10,7 +10,7 @@ import surefoot
 from benchmarks.common import logged, table_of
 from benchmarks.discrete.two_arms import share_choosing_the_bad_arm
 from surefoot import envs, theory
-from surefoot.data.splitting import hold_out
+from surefoot.data.splitting import Holdout
 from tests.tables import advice, bandit, log_of
 
 
@@ -114,6 +114,8 @@ def test_the_unit_of_reward_does_not_matter(seed, unit, method):
 def test_held_out_episodes_cannot_touch_the_policy():
     world = envs.random_rewards(0)
     log = logged(world, world.uniform, 200, 0)
-    spoiled = replace(log, reward=np.where(hold_out(log, 0.5, 0)[log.episode], 50.0 * log.action, log.reward))
+    held = np.isin(log.episode_key, next(Holdout(0.5, 0).splits(log))[1].episode_key)
+    spoiled = replace(log, reward=np.where(held[log.episode], 50.0 * log.action, log.reward))
     for method in ("auto", "pevi"):
-        assert np.array_equal(*(table_of(surefoot.fit(x, method).policy, world) for x in (log, spoiled)))
+        policies = (surefoot.fit(x, method, holdout=0.5).policy for x in (log, spoiled))
+        assert np.array_equal(*(table_of(policy, world) for policy in policies))

@@ -59,7 +59,8 @@ class Buffer:
             self.keep = keep_twice
 
     def rows(self) -> Experience:
-        return np.frombuffer(self._bytes[:], self._record)
+        """All of them. No more can be kept after this."""
+        return np.frombuffer(self._bytes, self._record)
 
     def unread(self) -> Experience:
         """The rows since the last call."""
@@ -108,14 +109,17 @@ def joined(earlier: Experience, later: Experience) -> Experience:
 def log_of(rows: Experience, spaces: Spaces, name: str = "the gathered log", adaptive: bool = True) -> Log:
     """With the states that the rows show, and all the actions."""
     went_on, offsets = rows["outcome"] == WENT_ON, np.append(first_rows(rows), len(rows))
-    shown = np.concatenate([rows["state"], rows["next_state"][went_on]])
+    # Most next states are the following row's state, and need not be coded twice.
+    differs = rows["next_state"][:-1] != rows["state"][1:]
+    apart = np.flatnonzero(went_on & np.append(differs if differs.ndim == 1 else differs.any(axis=1), True))
+    shown = np.concatenate([rows["state"], rows["next_state"][apart]])
     if spaces.table is None:
         states, state = distinct_states(spaces.columns, list(shown.astype(np.float64).T))
     else:
         listed, state = factorize(shown)
         states = spaces.table.take(listed)
-    next_state, propensity = rows["outcome"].copy(), _propensities(rows)
-    next_state[went_on] = state[len(rows) :]
+    next_state, propensity = outcomes(rows, np.roll(state, -1)[: len(rows)]), _propensities(rows)
+    next_state[apart] = state[len(rows) :]
     return Log(
         name=name,
         roles=replace(spaces.roles, propensity=None if propensity is None else "propensity"),
@@ -134,8 +138,8 @@ def log_of(rows: Experience, spaces: Spaces, name: str = "the gathered log", ada
 
 def _propensities(rows: Experience) -> Floats | None:
     """A behaviour policy that never drew lots has none worth weighting by."""
-    propensity = rows["propensity"]
-    return propensity.copy() if not np.isnan(propensity).any() and (propensity < 1).any() else None
+    propensity = rows["propensity"].copy()
+    return propensity if not np.isnan(propensity).any() and (propensity < 1).any() else None
 
 
 def as_table(rows: Experience, spaces: Spaces, adaptive: bool = True) -> Columns:

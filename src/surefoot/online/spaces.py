@@ -114,6 +114,8 @@ class ObservationEncoder:
 
     def __call__(self, observation: Any) -> Any:
         try:
+            if type(observation) is int and observation in self.plain:
+                return observation
             if self._only is not None:
                 return self._only.index(int(np.asarray(observation).item()))
             values = _flat(self._space, observation).astype(self.spaces.precision)
