@@ -14,7 +14,7 @@ import pytest
 import surefoot
 from surefoot.cli import main
 from surefoot.cli.app import app
-from tools import api_reference
+from tools import api_reference, worked_example
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"
@@ -37,7 +37,7 @@ def anchors_of(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=name_of)
+@pytest.mark.parametrize("page", [page for page in PAGES if page != worked_example.PAGE], ids=name_of)
 def test_snippets_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
@@ -96,3 +96,11 @@ def test_the_lectures_table_names_a_function_in_every_row():
 
 def test_the_api_page_is_current():
     assert text_of(api_reference.PAGE) == api_reference.page(), "run: python -m tools.api_reference"
+
+
+def test_the_worked_example_finds_what_its_page_says():
+    pytest.importorskip("causaldata")
+    page, verdicts = worked_example.page(), re.compile(r"^[A-Z]+:|does as well", re.MULTILINE)
+    assert verdicts.findall(page) == verdicts.findall(text_of(worked_example.PAGE))
+    values = dict(re.findall(r"^  (all quit|nobody quits) +\w+ +([\d.]+)", page, re.MULTILINE))
+    assert float(values["all quit"]) - float(values["nobody quits"]) == pytest.approx(3.5, abs=0.5)

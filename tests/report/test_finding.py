@@ -70,11 +70,38 @@ def test_the_column_in_each_role_is_named(told, result):
         (around(0.01, 0.05), "One action for everybody does as well"),
         (around(-0.2, 0.05), "One action for everybody does better"),
         (around(0.2, 0.05), "also beats the best one action for everybody, always setting offer to none"),
-        (around(0, 0), "The policy is one action for everybody."),
     ],
 )
 def test_the_best_constant_action_is_set_beside_the_policy(told, lead, said):
     assert said in told(best_constant={"action": "none", "gain": lead})
+
+
+def test_a_wide_range_is_not_called_a_tie(told):
+    said = told(
+        verdict="unproven", gain=around(0.1, 1), best_constant={"action": "none", "gain": around(0, 1)}
+    )
+    assert "cannot tell whether the policy beats one action for everybody" in said
+
+
+def test_a_log_with_no_state_gets_its_best_arm():
+    arm = np.tile(list("abcd"), 100)
+    result = surefoot.fit(surefoot.read({"action": arm, "reward": 1 * (arm == "c")}, state=[], one_step=True))
+    for said in repr(result), re.sub("<[^>]*>", "", result._repr_html_()):
+        assert "Everywhere: set action to c." in said
+        assert "The policy is one action for everybody." in said
+
+
+def test_a_what_if_is_told_by_its_exception():
+    random = np.random.default_rng(0)
+    age, dose = random.uniform(20, 80, (2, 1500))
+    table = {"age": age, "dose": dose, "action": np.where(dose > 40, "a", "b"), "reward": random.random(1500)}
+    log = surefoot.read(table, state=["age", "dose"], one_step=True)
+    changes = surefoot.evaluate(lambda row: "a" if 40 < row["age"] <= 60 else None, log).findings["changes"]
+    assert {rule["state"]: rule["advised"] for rule in changes["rules"]} == {
+        "age ≤ 40": None,
+        "40 < age ≤ 60": "a",
+        "age > 60": None,
+    }
 
 
 def test_only_a_segment_that_clearly_loses_is_named(told):

@@ -56,7 +56,7 @@ def test_a_notebook_gets_the_same_view_with_styles_of_its_own():
 
 def test_each_change_is_worth_what_the_policy_would_lose_without_it():
     worth = {change["state"]: change["worth"] for change in fitted(two_changes()).findings["listed"]}
-    for state, truth in {"state is x": 0.25, "state is y": 0.15}.items():
+    for state, truth in {"state is x": 0.7 * 0.25, "state is y": 0.7 * 0.15}.items():
         assert 0 < worth[state]["low"] < truth < worth[state]["high"]
 
 
@@ -112,11 +112,11 @@ def test_what_few_people_share_is_never_named():
         "rare-action",
     )
     table["state"][200] = "RARE-STATE"
-    results = [fitted(table, seed=seed, holdout=0.5, delta=1e-30) for seed in range(4)]
-    assert any("rare-state" in change.state for result in results for change in result.changes.largest)
-    for result in results:
-        assert not re.search("rare-|person-", result._repr_html_(), re.IGNORECASE)
-        assert "may quote single cells" in result._repr_html_()
+    log = surefoot.read(table, one_step=True)
+    result = surefoot.evaluate(lambda row: "B" if row["state"] == "rare-state" else "A", log, by="state")
+    assert "rare-state" in repr(result)
+    assert not re.search("rare-|person-", result._repr_html_(), re.IGNORECASE)
+    assert "may quote single cells" in result._repr_html_()
 
 
 def test_the_forecast_is_the_one_that_collect_gives():
@@ -134,7 +134,7 @@ def test_real_valued_states_are_shown_in_groups():
     log = bandit(action, action * np.sign(age - 0.5), np.where(action, 0.3, 0.7), age)
     change = surefoot.fit(log, function_class="linear").findings["listed"][0]
     assert change["state"].startswith("state > 0.")
-    assert change["worth"]["low"] < 0.5 < change["worth"]["high"]
+    assert change["worth"]["low"] < 0.7 * 0.5 < change["worth"]["high"]
 
 
 def test_the_hash_follows_the_data_and_not_its_form():

@@ -30,19 +30,24 @@ PROFILED = 2
 def findings_of(case: Case, result: dict[str, Any]) -> dict[str, Any]:
     """`result` with more beside it, and with its own parts replaced where they could single somebody out."""
     log = case.context.log
-    explanation = Explanation(case.context.practice, case.advice, MIN_SHOWN)
+    explanation = Explanation(case.context.practice, case.policy_table, MIN_SHOWN)
     changes = asdict(explanation.changes)
-    segments = result.get("segments") or []
-    constant = result.get("best_constant")
+    sample, segments = log.sample, result["segments"] or []
+    shown = [
+        each
+        for each in segments
+        if len(np.unique(sample.episode_key[case.segments[each["where"]](sample)])) >= MIN_SHOWN
+    ]
+    constant = result["best_constant"]
     if constant and not explanation.named[log.actions.index(constant["action"])]:
         constant = constant | {"action": RARE}
     return result | {
         "log": log.name,
         "changes": changes,
-        "listed": _listed_changes(case, explanation, changes, result["gain"]),
+        "listed": _listed_changes(case, explanation, changes, result),
         "best_constant": constant,
-        "segments": [segment for segment in segments if segment["episodes"] >= MIN_SHOWN],
-        "small_segments": sum(segment["episodes"] < MIN_SHOWN for segment in segments),
+        "segments": shown,
+        "small_segments": len(segments) - len(shown),
         **_pictures(explanation),
         "coverage": asdict(overlap_of(log)) | _common_actions(explanation),
         "plan": None if result["verdict"] == "certified" else _plan(case, explanation),
@@ -54,17 +59,21 @@ def findings_of(case: Case, result: dict[str, Any]) -> dict[str, Any]:
 
 
 def _listed_changes(
-    case: Case, explanation: Explanation, changes: dict[str, Any], gain: dict[str, float] | None
+    case: Case, explanation: Explanation, changes: dict[str, Any], result: dict[str, Any]
 ) -> list[dict[str, Any]]:
     """The leading changes, each with what the policy would lose without it."""
-    listed, actions = leading(changes), case.context.log.actions
-    assessment, found = case.assessment if gain and case.context.broken == "nothing" else None, []
-    for done, change in enumerate(listed):
-        announce("Weighing the changes", done / len(listed))
+    listed, context = leading(changes), case.context
+    sound = all(check["breaks"] == "nothing" for check in result["checks"].values())
+    assessment = case.assessment if result["gain"] and sound else None
+    # Each costs an evaluation, which for real-valued episodes is much of the time that the fit took.
+    quick = explanation.by_state or context.log.stats.longest == 1
+    weighed = [change for change in listed[: len(listed) if quick else 1] if change["state"]]
+    found = [change | {"worth": None} for change in listed]
+    for done, change in enumerate(weighed if assessment else ()):
+        announce("Weighing the changes", done / len(weighed))
         where = explanation.finding.where(Change(**change))
-        usual = actions.index(change["usual"]) if change["usual"] in actions else None
-        worth = assessment and assessment.gain_of_undoing(where, usual, case.delta / len(listed))
-        found.append(change | {"worth": worth and asdict(worth)})
+        worth = assessment and assessment.gain_of_undoing(where, None, case.delta / len(weighed))
+        found[listed.index(change)]["worth"] = worth and asdict(worth)
     return found
 
 

@@ -11,16 +11,19 @@ from surefoot.core.arrays import Bools, Floats, Ints, factorize, group_sum
 from surefoot.data.log import Dataset
 from surefoot.data.schema import Label
 from surefoot.data.state_kind import needs_features
-from surefoot.explain.decisions import Decisions, ids_in, owners_of
+from surefoot.explain.decisions import Decisions, ids_in, left_as_today, owners_of
 from surefoot.explain.drivers import Driver, drivers_of
 from surefoot.explain.groups import Groups, groups_by_action, groups_by_number, sharpened
 from surefoot.policy import PolicyTable
+from surefoot.policy.external import spelt_out
 
 LISTED = 20
 USUAL = 0.6
 """An action is usual where it has more than this share. Nearer a coin toss, none is."""
 FAITHFUL = 0.8
 """Rules that reproduce less of the advice than this say less than a list of states does."""
+UNIFORM = 0.99
+"""Where one rule gives this much of the advice, what the rest goes by would only mislead."""
 RARE = "a rarely logged action"
 
 
@@ -31,8 +34,8 @@ class Change:
     state: str
     """Who is in it; empty for everybody."""
     usual: Label | None
-    advised: Label
-    """The action that the policy takes most here."""
+    advised: Label | None
+    """The action that the policy takes most here; None if it mostly does whatever is done today."""
     rows: int
     """How many logged decisions here the policy would have changed."""
     usual_share: float
@@ -83,8 +86,9 @@ class Explanation:
     """It names no state, group or action that fewer than `min_ids` different ids have."""
 
     def __init__(self, log: Dataset, policy_table: PolicyTable, min_ids: int = 1) -> None:
+        self.as_today, policy_table = left_as_today(policy_table), spelt_out(policy_table, log)
         self.log, self.policy_table, self.min_ids = log, policy_table, min_ids
-        self.decisions = Decisions.of(log, policy_table)
+        self.decisions = Decisions.of(log, policy_table, self.as_today)
         self.stage, self.state, self.action, self.n = log.cases(policy_table.n_stages)
         case = factorize(self.stage * len(log.states) + self.state)[1]
         wanted = group_sum(case, self.n, 0)[case] * policy_table.probability(
@@ -115,7 +119,8 @@ class Explanation:
 
     @cached_property
     def drivers(self) -> dict[int, Driver]:
-        return drivers_of(self.decisions)
+        uniform = len(self._rules.changes) == 1 and self._fidelity > UNIFORM
+        return {} if uniform else drivers_of(self.decisions)
 
     @cached_property
     def finding(self) -> Division:
@@ -197,20 +202,24 @@ class Explanation:
     def _tally(self, names: list[str], places: Ints) -> Division:
         place = places[self.stage, self.state]
         changed, amounts = group_sum(place, self.changed, len(names) + 1), self.decisions.amounts
+        kept = group_sum(place, self.n * self.as_today[self.stage, self.state], len(names) + 1)
         changes = []
-        for name, logged, advised, rows in zip(names, *self.counts(place, len(names) + 1), changed):
+        for name, logged, advised, rows, left in zip(
+            names, *self.counts(place, len(names) + 1), changed, kept
+        ):
             size, usual, chosen = float(logged.sum()), int(logged.argmax()), int(advised.argmax())
+            as_today = left > size / 2
             means = {"logged": logged / size, "advised": advised / size}
             changes.append(
                 Change(
                     state=name,
                     usual=self._label(usual) if logged[usual] > USUAL * size else None,
-                    advised=self._label(chosen),
+                    advised=None if as_today else self._label(chosen),
                     rows=round(rows),
                     usual_share=float(logged[usual] / size),
-                    advised_share=float(logged[chosen] / size),
+                    advised_share=1.0 if as_today else float(logged[chosen] / size),
                     share=size / self.log.rows,
-                    agreement=float(advised[chosen] / size),
+                    agreement=float((left if as_today else advised[chosen]) / size),
                     amounts=None if amounts is None else {k: float(v @ amounts) for k, v in means.items()},
                 )
             )
@@ -222,4 +231,4 @@ class Explanation:
 
 def differs(change: Change) -> bool:
     """Whether the advice is other than what is usually done."""
-    return change.rows > 0 and (change.amounts is not None or change.usual != change.advised)
+    return change.rows > 0 and (change.amounts is not None or change.advised not in (None, change.usual))

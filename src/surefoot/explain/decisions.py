@@ -8,7 +8,9 @@ import numpy as np
 from surefoot.core.arrays import Bools, Floats, Ints, factorize, group_sum, safe_divide
 from surefoot.data.log import Dataset, Log
 from surefoot.data.schema import Column
+from surefoot.ingest.parsing.shifts import AS_TODAY
 from surefoot.policy import PolicyTable
+from surefoot.policy.external import ModifiedPolicyTable
 
 MAX_DECISIONS = 10_000
 """Enough to give a share to within one point."""
@@ -34,13 +36,15 @@ class Decisions:
     logged: Ints
     advice: Floats
     """(decisions, actions): the policy's probabilities."""
+    as_today: Bools
+    """Whether the policy leaves each to whatever is done today."""
     owner: Ints
     """The id that each decision belongs to, numbered from 0."""
     amounts: Floats | None
     """The size of each action, if the actions are amounts."""
 
     @classmethod
-    def of(cls, log: Dataset, policy_table: PolicyTable) -> "Decisions":
+    def of(cls, log: Dataset, policy_table: PolicyTable, as_today: Bools) -> "Decisions":
         sample = log.sample
         size = min(sample.rows, MAX_DECISIONS, MAX_CELLS // len(log.actions))
         rows = np.random.default_rng(0).choice(sample.rows, size, replace=False)
@@ -53,8 +57,8 @@ class Decisions:
             columns = (*columns, Column(name))
             values = np.column_stack([values, steps[np.minimum(step, len(steps) - 1)]])
         advice = policy_table.table[policy_table.row(step, state)]
-        owner = owners_of(sample)[rows]
-        return cls(columns, values, steps, sample.action[rows], advice, owner, amounts_of(log))
+        owner, kept = owners_of(sample)[rows], as_today[np.minimum(step, len(as_today) - 1), state]
+        return cls(columns, values, steps, sample.action[rows], advice, kept, owner, amounts_of(log))
 
     def __len__(self) -> int:
         return len(self.logged)
@@ -99,7 +103,18 @@ class Decisions:
         """What an explanation must reproduce: the advised amount, or the commonest actions' probabilities."""
         if self.amounts is not None:
             return (self.advice @ self.amounts)[:, None]
-        return self.advice[:, np.argsort(-self.advice.sum(axis=0), kind="stable")[:MAX_TARGETS]]
+        votes = np.column_stack([self.advice * ~self.as_today[:, None], self.as_today])
+        totals = votes.sum(axis=0)
+        return votes[
+            :, np.argsort(-totals, kind="stable")[: np.clip(np.count_nonzero(totals), 1, MAX_TARGETS)]
+        ]
+
+
+def left_as_today(policy_table: PolicyTable) -> Bools:
+    """(stages, states): where the policy does whatever is done today."""
+    if not isinstance(policy_table, ModifiedPolicyTable):
+        return np.broadcast_to(False, policy_table.index.shape)
+    return np.array([shift == AS_TODAY for shift in policy_table.shifts])[policy_table.index]
 
 
 def amounts_of(log: Dataset) -> Floats | None:

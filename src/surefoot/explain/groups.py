@@ -1,6 +1,6 @@
 """Dividing decisions into a few groups by a small tree, and saying in words who is in each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -85,11 +85,17 @@ class Groups:
         elif len(known) <= len(cuts) + 1 and all(
             self.decisions.ids(values[:, place] == value) >= self.min_ids for value in known
         ):
-            words = f"{column.name} is {' or '.join(map(column.show, known))}"
+            words = f"{column.name} is {_either(map(column.show, known), 'or')}"
         else:
             others = [column.show(value) for value, _ in cuts]
-            words = f"{column.name} is {'neither' if others[1:] else 'not'} {' nor '.join(others)}"
+            words = f"{column.name} is {'neither' if others[1:] else 'not'} {_either(others, 'nor')}"
         return words + " (or blank)" * bool(np.isnan(inside).any())
+
+
+def _either(labels: Iterable[str], joint: str) -> str:
+    """Among several, a label of more than one word is quoted, as it may hold an "or" of its own."""
+    listed = list(labels)
+    return f" {joint} ".join(f'"{each}"' if " " in each and listed[1:] else each for each in listed)
 
 
 def _passing(decisions: Decisions, path: Path) -> Bools:

@@ -2,7 +2,7 @@
 
 from surefoot.ope.estimators import NAMES
 from surefoot.report import wording
-from surefoot.report.text import label, number, paragraph, percent, plural, sections, table
+from surefoot.report.text import label, number, paragraph, percent, sections, table
 from surefoot.report.wording import Result, confidence_of, interval_cells, scale_of, width_of
 
 MAX_SEGMENTS = 12
@@ -60,7 +60,7 @@ def _values(result: Result) -> str:
     policy, scale = result["policy"], scale_of(result)
     rows = [[wording.measure(result), "Estimate", f"{confidence_of(result)} range"]]
     rows.append(["today's practice", *interval_cells(result["logged"], scale)])
-    notes = [f"The log has {plural(result['episodes'], 'episode')}, in {plural(result['rows'], 'row')}."]
+    notes = [wording.size_of(result)]
     if policy:
         rows.append(["the policy", *interval_cells(policy, scale)])
         rows += [
@@ -85,7 +85,7 @@ def _segments(result: Result) -> str:
     if not (segments := result.get("segments")):
         return ""
     largest = sorted(segments, key=lambda segment: -segment["episodes"])[:MAX_SEGMENTS]
-    rows = [["Segment", "Episodes", "Gain", f"{confidence_of(result)} range, all at once"]]
+    rows = [["Segment", "Episodes", wording.gain_name(result), f"{confidence_of(result)} range, all at once"]]
     rows += [
         [label(each["where"]), f"{each['episodes']:,}", *_cells(each["gain"], result)]
         for each in segments
@@ -99,7 +99,7 @@ def _budgets(result: Result) -> str:
     if not (curve := result.get("budget_curve")):
         return ""
     scale = wording.budget_scale(curve)
-    rows = [["Budget", "Spent", "Gain", f"{confidence_of(result)} range"]]
+    rows = [["Budget", "Spent", wording.gain_name(result), f"{confidence_of(result)} range"]]
     rows += [
         [number(at["max_cost"], scale), number(at["cost"]["estimate"], scale), *_cells(at["gain"], result)]
         for at in curve

@@ -72,6 +72,10 @@ def measure(result: Result, role: str = "reward") -> str:
     return f"{'Total' if result['settings']['gamma'] == 1 else 'Discounted'} {name} of an episode"
 
 
+def gain_name(result: Result) -> str:
+    return f"Fall in {label(result['roles']['reward'])}" if minimizes(result) else "Gain"
+
+
 def heading(result: Result) -> str:
     return (
         "What to change" if result["verdict"] in ("certified", "likely") else "What the policy would change"
@@ -116,14 +120,16 @@ def today(change: Result) -> str:
         return ""
     if change["usual"] in (None, change["advised"]):
         return f"Today {percent(change['advised_share'])} get that."
-    usual = f"{percent(change['usual_share'])} get {label(change['usual'])}"
-    return f"Today {percent(change['advised_share'])} get that, and {usual}."
+    usual = f"{label(change['usual'])} ({percent(change['usual_share'])})"
+    return f"Today {percent(change['advised_share'])} get that; the usual one is {usual}."
 
 
 def _means(amounts: Result) -> list[str]:
-    size = max(map(abs, amounts.values()))
-    scale = min(max(abs(amounts["advised"] - amounts["logged"]), size / 100), size / 10)
-    return [number(amounts[side], scale) for side in ("advised", "logged")]
+    """To three digits, or as many more as tell the two apart."""
+    advised, logged = amounts["advised"], amounts["logged"]
+    size = max(abs(advised), abs(logged))
+    scale = min(size / 10, max(10 * abs(advised - logged), size / 1000)) if advised != logged else size / 10
+    return [number(advised, scale), number(logged, scale)]
 
 
 def headings(change: Result) -> list[str]:
@@ -135,6 +141,8 @@ def cells(change: Result) -> list[str]:
     if amounts := change["amounts"]:
         return _means(amounts)
     share = f" ({percent(change['agreement'])})" * (change["agreement"] < NEARLY_ALL)
+    if change["advised"] is None:
+        return ["as today" + share, "unchanged"]
     return [label(change["advised"]) + share, f"{percent(change['advised_share'])} get it"]
 
 
@@ -198,10 +206,13 @@ def _baseline(result: Result) -> str:
         return ""
     always = f"always setting {label(result['roles']['action'])} to {label(constant['action'])}"
     figures = gain_text(lead, scale_of(result))
-    if lead["low"] == lead["high"] == 0:
+    rule, *others = result["changes"]["rules"]
+    if not others and rule["agreement"] == 1 and rule["advised"] == constant["action"]:
         return "The policy is one action for everybody."
     if lead["low"] > 0:
         return f"The policy also beats the best one action for everybody, {always}, by {figures}."
+    if result["verdict"] == "unproven" and lead["high"] > abs(result["gain"]["estimate"]) / 2:
+        return f"The log cannot tell whether the policy beats one action for everybody, {always}."
     how = "better" if lead["high"] < 0 else "as well, as far as this log can tell"
     return f"One action for everybody does {how}: the policy's lead over {always} is {figures}."
 
@@ -253,13 +264,23 @@ def fidelity(changes: Result) -> str:
             )
         return f"{len(rules)} rules reproduce {share} of the variation in the advised amount."
     if len(rules) == 1:
-        return f"One rule, always {label(rules[0]['advised'])}, reproduces {share} of the advice."
+        return f"One rule, always {cells(rules[0] | {'agreement': 1})[0]}, reproduces {share} of the advice."
     return f"{len(rules)} rules reproduce {share} of the advice."
+
+
+def _short(name: str | float) -> str:
+    return label(name) if isinstance(name, str) else f"{name:.4g}"
+
+
+def size_of(result: Result) -> str:
+    if unit(result) == "decision":
+        return f"The log has {plural(result['rows'], 'decision')}."
+    return f"The log has {plural(result['episodes'], 'episode')}, with {plural(result['rows'], 'decision')}."
 
 
 def role_columns(roles: Result) -> dict[str, str]:
     return {
-        role.replace("_", " "): ", ".join(map(label, name)) if isinstance(name, list) else label(name)
+        role.replace("_", " "): ", ".join(map(label, name)) if isinstance(name, list) else _short(name)
         for role, name in roles.items()
     }
 
