@@ -48,7 +48,7 @@ from surefoot.policy.observations import OBSERVATION
 from surefoot.report.plans import improvement_text
 
 REACHES_PER_EPISODE = 10
-"""An episode with no limit is cut off once discounting leaves e⁻¹⁰ of a reward."""
+"""An episode with no limit is truncated once discounting leaves e⁻¹⁰ of a reward."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -151,7 +151,7 @@ def improve(
         reward_range: The least and the most that one reward can be. Otherwise UCB-VI goes by those seen.
         bonus: UCB-VI's, "bernstein" or "hoeffding".
         constants: "theory" takes the lecture's, and needs `reward_range`.
-        delta: The chance that the theory's bonus, or the interval from `check`, may be wrong.
+        delta: The probability that the theory's bonus, or the interval from `check`, may be wrong.
         function_class: Hy-Q's, as for `fit`. Giving one selects Hy-Q even where states can be listed.
     """
     settings = Settings(gamma, horizon, delta, seed, reward_range, stages="shared")

@@ -45,11 +45,13 @@ def random_goal(seed: int, states: int = 50, actions: int = 4, successors: int =
     """A random model of the SPIBB paper (Laroche et al. 2019): reaching the hardest state pays 1."""
     gamma, random = 0.95, np.random.default_rng(seed)
     successor = random.random((states, actions, states)).argsort(axis=2)[..., :successors]
-    chance = random.dirichlet(np.ones(successors), (states, actions))
+    probability = random.dirichlet(np.ones(successors), (states, actions))
 
     def with_goal(goal: int) -> World:
         there = successor == goal
-        return World(chance, np.where(there, TERMINATED, successor), there * 1.0, np.eye(states)[0], gamma)
+        return World(
+            probability, np.where(there, TERMINATED, successor), there * 1.0, np.eye(states)[0], gamma
+        )
 
     reachable = (world for world in map(with_goal, range(1, states)) if world.optimum > gamma**states)
     return min(reachable, key=lambda world: world.optimum)
@@ -62,10 +64,10 @@ def random_rewards(
     random = np.random.default_rng(seed)
     successor = random.integers(states, size=(states, actions, 5))
     successor[..., -1] = TERMINATED
-    chance = np.full(successor.shape, float(ending))
-    chance[..., :-1] = (1 - ending) * random.dirichlet(np.ones(4), (states, actions))
+    probability = np.full(successor.shape, float(ending))
+    probability[..., :-1] = (1 - ending) * random.dirichlet(np.ones(4), (states, actions))
     reward = (random.random((states, actions, 1)) + random.random(successor.shape)) / 2
-    return World(chance, successor, reward.round(3), np.full(states, 1 / states), gamma)
+    return World(probability, successor, reward.round(3), np.full(states, 1 / states), gamma)
 
 
 def wet_chicken() -> World:
@@ -93,13 +95,13 @@ def maze(seed: int, side: int = 7, slip: float = 0.2, step_cost: float = 0.0) ->
     goal, moves = side * side - 1, [(0, 1), (1, 0), (0, -1), (-1, 0)]
 
     def outcomes(state: int, action: int) -> Iterator[Outcome]:
-        for turn, chance in ((0, 1 - slip), (1, slip / 2), (3, slip / 2)):
+        for turn, probability in ((0, 1 - slip), (1, slip / 2), (3, slip / 2)):
             row, column = np.clip(np.add(divmod(state, side), moves[(action + turn) % 4]), 0, side - 1)
             cell = row * side + column
             if cell == goal or ground[cell] == "pit":
-                yield chance, TERMINATED, (1.0 if cell == goal else -1.0) - step_cost
+                yield probability, TERMINATED, (1.0 if cell == goal else -1.0) - step_cost
             else:
-                yield chance, state if ground[cell] == "wall" else cell, 0.0 - step_cost
+                yield probability, state if ground[cell] == "wall" else cell, 0.0 - step_cost
 
     while True:
         ground = random.choice(["floor", "wall", "pit"], side * side, p=[0.76, 0.18, 0.06])
@@ -120,9 +122,9 @@ def river_swim(states: int = 6, horizon: int = 20) -> World:
             yield 1.0, max(state - 1, 0), 0.005 * (state == 0)
             return
         probabilities = {0: (0.0, 0.4, 0.6), last: (0.4, 0.6, 0.0)}.get(state, (0.05, 0.6, 0.35))
-        for move, chance in zip((-1, 0, 1), probabilities):
-            if chance:
-                yield chance, state + move, float(state == last)
+        for move, probability in zip((-1, 0, 1), probabilities):
+            if probability:
+                yield probability, state + move, float(state == last)
 
     return World.of(outcomes, 2, np.eye(states)[0], clock=horizon)
 
@@ -137,8 +139,8 @@ def subscribers() -> tuple[World, Floats]:
         warming = 0.6 if offer == "call" and usage == "cooling" else 0.1
         keen, level = state - state % len(LEAVING), state % len(LEAVING)
         yield leaving, TERMINATED, profit
-        for chance, change in ((warming, -1), (0.7 - warming, 0), (0.3, 1)):
-            yield (1 - leaving) * chance, keen + min(max(level + change, 0), len(LEAVING) - 1), profit
+        for probability, change in ((warming, -1), (0.7 - warming, 0), (0.3, 1)):
+            yield (1 - leaving) * probability, keen + min(max(level + change, 0), len(LEAVING) - 1), profit
 
     habits = {"keen": [0.4, 0.5, 0.1], "cooling": [0.3, 0.2, 0.5], "dormant": [0.2, 0.15, 0.65]}
     start = np.array([0.4, 0.15, 0.05, 0.25, 0.1, 0.05])

@@ -20,7 +20,7 @@ class CombinationLock(gymnasium.Env[Observation, int]):
     """Each step has two good latent states and a bad one, which is never left.
 
     In a good state one action leads to either good state, and pays 1 on the last step. Any other leads
-    to the bad one and pays 0.1 with chance ½. An observation is the one-hot codes of the latent state
+    to the bad one and pays 0.1 with probability ½. An observation is the one-hot codes of the latent state
     and the step, plus Gaussian noise, times a Hadamard matrix. `combination` seeds the right actions.
     """
 
@@ -47,7 +47,7 @@ class CombinationLock(gymnasium.Env[Observation, int]):
         return observation, float(reward[0]), self._step == self.horizon, False, {}
 
     def expert_log(self, episodes: int, seed: int = 0) -> Table:
-        """Episodes of an expert who acts at random with chance 1/H, and always does so on step H/2."""
+        """Episodes of an expert who acts at random with probability 1/H, and always does so on step H/2."""
         random = np.random.default_rng(seed)
         latent: Ints = random.integers(BAD, size=episodes)
         parts = []
@@ -59,7 +59,7 @@ class CombinationLock(gymnasium.Env[Observation, int]):
         return _stacked(parts)
 
     def occupancy_log(self, rows_a_step: int, seed: int = 0) -> Table:
-        """Loose rows: a state that the optimal policy visits, a uniformly random action, and the outcome."""
+        """Bare transitions: a state on the optimal path, a uniformly random action, and the outcome."""
         random, parts = np.random.default_rng(seed), []
         for step in range(self.horizon):
             latent, action = (random.integers(top, size=rows_a_step) for top in (BAD, self._actions))

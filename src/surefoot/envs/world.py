@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from surefoot.core.arrays import TERMINATED, Floats, Ints, pick, safe_divide
 
 Outcome = tuple[float, int, float]
-"""Chance, next state (or TERMINATED) and reward."""
+"""Probability, next state (or TERMINATED) and reward."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ class World:
 
     @cached_property
     def transitions(self) -> Floats:
-        """(states, actions, states). What a row lacks of 1 is the chance of ending."""
+        """(states, actions, states). What a row lacks of 1 is the probability of ending."""
         dense = np.zeros((self.states, self.actions, self.states + 1))
         state, action, _ = np.indices(self.chance.shape)
         np.add.at(dense, (state, action, self.successor), self.chance)
@@ -103,7 +103,7 @@ class World:
     def draw(
         self, policy: Floats, episodes: int, seed: int, cut_after: int | Ints = 10_000
     ) -> dict[str, NDArray[Any]]:
-        """A table of episodes. Each is cut off after `cut_after` rows: one number, or one an episode."""
+        """A table of episodes. Each is truncated after `cut_after` rows: one number, or one an episode."""
         random = np.random.default_rng(seed)
         rules = policy.reshape(-1, self.states, self.actions)
         cuts = np.broadcast_to(cut_after, episodes)

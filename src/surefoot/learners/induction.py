@@ -94,6 +94,8 @@ def _without_endless_gains(model: EmpiricalModel, gamma: float, longest: int) ->
     trapped = ~np.isin(component, component[model.state[~looping]])[model.state]
     model = model.stopped(trapped / longest, np.zeros(model.pairs))
     paying = looping & ~trapped & (model.reward > 0)
+    if not paying.any():
+        return model
     owed = np.minimum(model.transitions @ _behaviour_values(model, gamma), 0)
     return model.stopped(paying / longest, owed)
 
@@ -112,7 +114,7 @@ def _policy_iteration(model: EmpiricalModel, gamma: float, rule: BackupOperator)
         stage = rule(model, values, gamma, 0)
         chain = model.chain(stage.dv_dq)
         reward = _fill_unseen(model, stage.values, typical) - gamma * (chain @ values)
-        values, before = chain_values(chain, reward, gamma), values
+        values, before = chain_values(chain, reward, gamma, values), values
         # A rule that re-estimates its doubts as it goes can circle among policies that nearly tie.
         tried.append(hash((stage.policy.tobytes(), (stage.dv_dq > 0).tobytes())))
         if _settled(values, before) or tried[-1] in tried[CYCLE_GRACE:-1] or len(tried) == MAX_ITERATIONS:

@@ -47,7 +47,7 @@ class Model:
         return np.repeat(np.arange(self.states), np.diff(self.first_pair))
 
     @cached_property
-    def most_pairs(self) -> int:
+    def max_pairs(self) -> int:
         """In any one state, and at least 1."""
         return int(np.diff(self.first_pair).max(initial=1))
 

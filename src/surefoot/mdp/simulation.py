@@ -74,7 +74,7 @@ def _absorbing(model: Model, rule: Floats) -> NDArray[np.bool_]:
 
 @kernel()
 def _pick(first: Ints, probability: Floats, row: Ints, luck: Floats, surely: bool) -> Ints:
-    """An entry of each row by its chance. What the row lacks of 1 gives -1, unless one is `surely` picked."""
+    """A random entry of each row. What the row lacks of 1 gives -1, unless one is `surely` picked."""
     picked = np.full(len(row), -1)
     for draw in range(len(row)):
         left = luck[draw]

@@ -39,7 +39,7 @@ def single_policy_concentrability(mdp: MDP, policy: Any, nu: Any, gamma: float) 
 def all_policy_concentrability(mdp: MDP, nu: Any, gamma: float) -> float:
     """C = max_π max_{s,a} d^π(s, a)/ν(s, a). It plans once for each state, to be there as much as possible.
 
-    If h is the best discounted chance of reaching s, d(s, a) is at most
+    If h is the best discounted probability of reaching s, d(s, a) is at most
     (1 − γ)·h(start)/(1 − γ·P(s, a)·h).
     """
     between(0, 1, gamma=gamma)
@@ -62,11 +62,11 @@ def stepwise_concentrability(mdp: MDP, nu: Any) -> float:
     """
     model = stationary(mdp)
     unpaid = replace(model, reward=np.zeros(model.pairs))
-    likeliest = np.array([_most_chance(unpaid, mdp.start, state) for state in range(mdp.states)])
+    likeliest = np.array([_max_probability(unpaid, mdp.start, state) for state in range(mdp.states)])
     return _worst_ratio(mdp.table(model, likeliest[model.state]), nu)
 
 
-def _most_chance(unpaid: Model, start: Floats, target: int) -> float:
+def _max_probability(unpaid: Model, start: Floats, target: int) -> float:
     probability = 1.0 * (np.arange(unpaid.states) == target)  # of being at the target in exactly t steps
     best, reachable = float(start @ probability), probability > 0
     for _ in range(LONGEST_SEARCH):

@@ -1,9 +1,9 @@
 """A backup that skips the pairs that cannot be best (Hastings' action elimination), with the same result.
 
 If no value that a pair can reach rose by more than x since Q(s, a) was computed, Q(s, a) rose by at most
-γx. Each patch of neighbouring states sums those rises in its `drift`, and each pair keeps a `ceiling`: its
-last Q less the drift at the time. A pair whose ceiling plus today's drift is below the Q of the state's
-choice is skipped.
+γx. Each patch of neighbouring states sums those rises in its `increase`, and each pair keeps a `ceiling`:
+its last Q less the increase at the time. A pair whose ceiling plus the present increase is below the Q of
+the state's choice is skipped.
 """
 
 from typing import Any, NamedTuple
@@ -98,13 +98,13 @@ def _copy(
     probability: Floats,
     slot: int,
     to_successor: Ints,
-    to_chance: Floats,
+    to_probability: Floats,
 ) -> tuple[int, int]:
     if successor is None:
         return first, stop
     for edge in range(np.uint64(stop - first)):
         source, target = np.uint64(first) + edge, np.uint64(slot) + edge
-        to_successor[target], to_chance[target] = successor[source], probability[source]
+        to_successor[target], to_probability[target] = successor[source], probability[source]
     return slot, slot + stop - first
 
 
@@ -138,61 +138,71 @@ _prefetch: Any = intrinsic(_typed_prefetch)
 class EliminationState(NamedTuple):
     pairs: CsrRows
     first_pair: Ints
-    most_pairs: int
+    max_pairs: int
     choice: Ints
     ceiling: Floats
     """Of each pair, and −∞ for a chosen one."""
-    rival: Floats
+    upper_bound: Floats
     """The highest ceiling in each state."""
-    drift: Floats
+    increase: Floats
 
     @classmethod
     def after_rewards(cls, model: Model, choice: Ints) -> "EliminationState":
         """Where things stand when V = 0, so that Q = r."""
         ceiling, acting = model.reward.copy(), choice != NO_PAIR
         ceiling[choice[acting]] = -np.inf
-        rival, drift = np.where(acting, np.inf, -np.inf), np.zeros(len(model.reach))
-        return cls(CsrRows.of(model), model.first_pair, model.most_pairs, choice, ceiling, rival, drift)
+        upper_bound, increase = np.where(acting, np.inf, -np.inf), np.zeros(len(model.reach))
+        return cls(
+            CsrRows.of(model), model.first_pair, model.max_pairs, choice, ceiling, upper_bound, increase
+        )
 
 
 @kernel(nogil=True, fastmath=NO_NANS)
-def add_drift(values: Floats, before: Floats, reach: Ints, least: float, most: float, drift: Floats) -> float:
-    """Account for the move from `before`, which becomes `values`. Returns the largest size of a drift.
+def add_increase(
+    values: Floats, before: Floats, reach: Ints, least: float, most: float, increase: Floats
+) -> float:
+    """Account for the move from `before`, which becomes `values`. Returns the largest size of an increase.
 
-    `least` and `most` are γ times the least and greatest chance of going on.
+    `least` and `most` are γ times the least and greatest probability of going on.
     """
-    rises, greatest, largest = np.empty(len(drift)), -np.inf, 0.0
-    for patch in range(len(drift)):
+    rises, greatest, largest = np.empty(len(increase)), -np.inf, 0.0
+    for patch in range(len(increase)):
         rise = -np.inf
         for state in range(np.uint64(patch * PATCH), np.uint64(min((patch + 1) * PATCH, len(values)))):
             rise, before[state] = max(rise, values[state] - before[state]), values[state]
         rises[patch], greatest = rise, max(greatest, rise)
-    for patch in range(len(drift)):
+    for patch in range(len(increase)):
         rise, first, last = greatest, reach[patch, 0], reach[patch, 1]
         if last - first < NEARBY_PATCHES:
             rise = rises[first]
             for other in range(np.uint64(first), np.uint64(last + 1)):
                 rise = max(rise, rises[other])
-        total = drift[patch] + max(rise * least, rise * most)
-        drift[patch] = total + 2.3e-16 * abs(total)  # rounded up, or rounding would eat small rises
+        total = increase[patch] + max(rise * least, rise * most)
+        increase[patch] = total + 2.3e-16 * abs(total)  # rounded up, or rounding would eat small rises
         largest = max(largest, abs(total))
     return largest
 
 
 @kernel(nogil=True, fastmath=NO_NANS)
 def improve(
-    first: int, stop: int, chosen: CsrRows, old: Floats, gamma: float, new: Floats, contest: EliminationState
+    first: int,
+    stop: int,
+    chosen: CsrRows,
+    old: Floats,
+    gamma: float,
+    new: Floats,
+    elimination: EliminationState,
 ) -> tuple[float, float, int]:
     """new ← T(old). Returns the least and greatest change, and how many choices changed.
 
     Block by block, the pairs that may win are listed and then tried, which spares the processor its guesses.
     """
-    pairs, first_pair, most_pairs, choice, ceiling, rival, drift = contest
-    block = max(BLOCK_PAIRS // most_pairs, 1)
+    pairs, first_pair, max_pairs, choice, ceiling, upper_bound, increase = elimination
+    block = max(BLOCK_PAIRS // max_pairs, 1)
     contested, held = np.empty(block + 1, np.uint64), np.empty(block, np.int64)
     challenger, owner = (
-        np.empty(block * most_pairs + 1, np.uint64),
-        np.empty(block * most_pairs + 1, np.uint64),
+        np.empty(block * max_pairs + 1, np.uint64),
+        np.empty(block * max_pairs + 1, np.uint64),
     )
     low, high, switched = np.inf, -np.inf, 0
     for begin in range(first, stop, block):
@@ -201,16 +211,16 @@ def improve(
         for state in states:
             new[state] = value = row_q(chosen, state, old, gamma)
             contested[contests] = state
-            contests += np.uint64(rival[state] >= value - drift[state // UNSIGNED_PATCH])
+            contests += np.uint64(upper_bound[state] >= value - increase[state // UNSIGNED_PATCH])
 
         for place in range(contests):
             state = contested[place]
-            held[place], bar, highest = choice[state], new[state] - drift[state // UNSIGNED_PATCH], -np.inf
+            held[place], bar, highest = choice[state], new[state] - increase[state // UNSIGNED_PATCH], -np.inf
             for pair in range(np.uint64(first_pair[state]), np.uint64(first_pair[state + ONE])):
                 challenger[challengers], owner[challengers] = pair, state
                 challengers += np.uint64(ceiling[pair] >= bar)
                 highest = max(highest, ceiling[pair] if ceiling[pair] < bar else -np.inf)
-            rival[state] = highest
+            upper_bound[state] = highest
 
         for place in range(challengers):
             last = challengers - ONE
@@ -218,8 +228,12 @@ def improve(
             pair, state = challenger[place], owner[place]
             q, top, best = row_q(pairs, pair, old, gamma), new[state], np.uint64(choice[state])
             winner, loser = (pair, best) if (q > top) | ((q == top) & (pair < best)) else (best, pair)
-            ceiling[winner], ceiling[loser] = -np.inf, min(q, top) - drift[state // UNSIGNED_PATCH]
-            new[state], choice[state], rival[state] = max(q, top), winner, max(rival[state], ceiling[loser])
+            ceiling[winner], ceiling[loser] = -np.inf, min(q, top) - increase[state // UNSIGNED_PATCH]
+            new[state], choice[state], upper_bound[state] = (
+                max(q, top),
+                winner,
+                max(upper_bound[state], ceiling[loser]),
+            )
 
         for place in range(contests):
             state = contested[place]

@@ -19,9 +19,7 @@ LOOSEST, TIGHTEST = 0.2, 1e-4
 """The default method narrows the bracket by the share of choices that changed, held between these."""
 
 
-def plan_discounted(
-    model: Model, gamma: float, method: str, tolerance: float, most_iterations: float
-) -> Plan:
+def plan_discounted(model: Model, gamma: float, method: str, tolerance: float, max_iterations: float) -> Plan:
     sweeper = Sweeper(model, gamma)
     evaluator, iterations, target = Evaluator(sweeper, thrifty=method == "auto"), 1, math.inf
     narrowest, narrowed_at = math.inf, 0
@@ -31,7 +29,7 @@ def plan_discounted(
         if width < narrowest:
             narrowest, narrowed_at = width, iterations
         stalled = narrowest < 1e3 * noise and iterations > 2 * narrowed_at + 10
-        if width <= goal or stalled or iterations >= most_iterations:
+        if width <= goal or stalled or iterations >= max_iterations:
             break
         announce(f"Planning: error at most {width:.2g}")
         if method == "policy_iteration":
@@ -55,5 +53,5 @@ def _noise(sweeper: Sweeper) -> float:
     largest = max(sweeper.values.max(), -sweeper.values.min()) + abs(sum(sweeper.bracket())) * (
         1 - sweeper.gamma
     )
-    error = sweeper.model.rounding * largest + math.ulp(sweeper.largest_drift)
+    error = sweeper.model.rounding * largest + math.ulp(sweeper.largest_increase)
     return float(error / (1 - sweeper.gamma))

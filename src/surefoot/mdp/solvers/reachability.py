@@ -1,4 +1,4 @@
-"""Where a model can lead, whatever the chances."""
+"""Where a model can lead, whatever the probabilities."""
 
 import numpy as np
 from scipy.sparse import csr_array

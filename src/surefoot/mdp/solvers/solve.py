@@ -42,7 +42,7 @@ def plan_stages(models: Sequence[Model], gamma: float) -> Plan:
             policy[h] = last.actions_of(sweeper.choice) if sweeper.switched else policy[h + 1]
     largest = max(values.max(), -values.min())
     error = max(model.rounding for model in set(models)) * largest + math.ulp(
-        sweeper.largest_drift if sweeper else 0.0
+        sweeper.largest_increase if sweeper else 0.0
     )
     return Plan(values, policy, float(horizon * error), horizon)
 
@@ -122,15 +122,15 @@ def solve(
     return Solution(values, plan.policy, plan.bound, converged, plan.iterations, stage_values, mdp, gamma)
 
 
-def best_plan(model: Model, gamma: float, method: str, tolerance: float, most_iterations: float) -> Plan:
+def best_plan(model: Model, gamma: float, method: str, tolerance: float, max_iterations: float) -> Plan:
     """With no horizon."""
     if gamma * max(model.going_on[1], 1.0) < 1:
         _check_method(method, DISCOUNTED, "with no horizon")
-        return plan_discounted(model, gamma, method, tolerance, most_iterations)
+        return plan_discounted(model, gamma, method, tolerance, max_iterations)
     from surefoot.mdp.solvers.total_reward import plan_episodic
 
     _check_method(method, UNDISCOUNTED, "with gamma=1 and no horizon")
-    return plan_episodic(model, most_iterations)
+    return plan_episodic(model, max_iterations)
 
 
 def _check_method(method: str, methods: tuple[str, ...], case: str) -> None:

@@ -14,7 +14,7 @@ from surefoot.mdp.solvers.action_elimination import (
     NO_NANS,
     CsrRows,
     EliminationState,
-    add_drift,
+    add_increase,
     improve,
     row_q,
 )
@@ -37,17 +37,22 @@ class Sweeper:
         self.model, self.gamma = model, float(gamma)
         _, self.values, self.choice = greedy(model, model.reward)
         self.low, self.high, self.switched = float(self.values.min()), float(self.values.max()), model.states
-        self.largest_drift = 0.0
+        self.largest_increase = 0.0
         self._least, self._most = (self.gamma * mass for mass in model.going_on)
         self._spare, self._last_improved = np.empty(model.states), np.zeros(model.states)
-        self._contest = EliminationState.after_rewards(model, self.choice)
-        self.chosen, self.edges = self._contest.pairs.picked(self.choice, model.slots), int(model.slots[-1])
+        self._elimination = EliminationState.after_rewards(model, self.choice)
+        self.chosen, self.edges = (
+            self._elimination.pairs.picked(self.choice, model.slots),
+            int(model.slots[-1]),
+        )
 
     def improve(self, out: Floats | None = None) -> None:
         """V ← TV, with the choice greedy for the old V. The new values are written to `out`."""
         rates = self.model.reach, self._least, self._most
-        self.largest_drift = add_drift(self.values, self._last_improved, *rates, self._contest.drift)
-        self._sweep(improve, 2 * self.edges, self._spare if out is None else out, self._contest)
+        self.largest_increase = add_increase(
+            self.values, self._last_improved, *rates, self._elimination.increase
+        )
+        self._sweep(improve, 2 * self.edges, self._spare if out is None else out, self._elimination)
 
     def follow(self) -> None:
         """V ← T^π V, for the current choice."""

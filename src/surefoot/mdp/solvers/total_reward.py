@@ -35,16 +35,16 @@ class Fixed(NamedTuple):
     iterations: int
 
 
-def plan_episodic(model: Model, most_iterations: float) -> Plan:
+def plan_episodic(model: Model, max_iterations: float) -> Plan:
     component, free = end_components(model, model.reward == 0)
     merged = _merged(model, component, free)
     everything = np.ones(merged.pairs, dtype=np.bool_)
     start = _way_out(merged, everything, component, "never ends, whatever is done")
-    best = above = _policy_iteration(merged, component, start, 0.0, most_iterations)
+    best = above = _policy_iteration(merged, component, start, 0.0, max_iterations)
     iterations, bonus = best.iterations, 0.0
-    while above.excess + above.noise > bonus and iterations < most_iterations:
+    while above.excess + above.noise > bonus and iterations < max_iterations:
         bonus = max(2 * bonus, BONUS_IN_ROUNDINGS * above.noise)
-        above = _policy_iteration(merged, component, above.choice, bonus, most_iterations - iterations)
+        above = _policy_iteration(merged, component, above.choice, bonus, max_iterations - iterations)
         iterations += above.iterations
 
     values, slack = best.values[component], 2 * best.noise
