@@ -59,6 +59,12 @@ def test_a_rule_that_the_tree_meets_twice_is_told_once():
     assert [rule.advised for rule in rules if rule.state == "y is 0"] == ["a"]
 
 
+def test_a_rare_action_gets_its_rule():
+    log = read(TOSS, noise=NOISE, age=AGE)
+    rules = changes_of(log, following(log, lambda noise, age: age > 79.6)).rules
+    assert [(rule.state[:10], rule.advised) for rule in rules] == [("age ≤ 79.6", "a"), ("age > 79.6", "b")]
+
+
 def test_a_coin_toss_has_no_usual_action_and_is_a_change_either_way():
     log = read(TOSS, old=1.0 * (AGE > 50))
     for action in (0, 1):

@@ -18,6 +18,8 @@ DEPTH = 3
 GROWN_ON = 4_000
 """Decisions that place the thresholds. More would move them by less than they are rounded."""
 SMALLEST_GROUP = 10
+PER_EXCEPTION = 50
+"""A tree makes no group of under 1% of its rows, so it sees at most this many for each exception."""
 ROUNDING = 0.02
 """The share of a group that may change sides so that its threshold is a round number."""
 LEVELS = 9
@@ -200,7 +202,7 @@ def _grown(
     """Grow a tree and prune it, by cost-complexity and until every group has `min_ids` different ids."""
     columns, values = decisions.columns, decisions.values
     among = np.ones(len(decisions), dtype=np.bool_) if among is None else among
-    first, cost = np.flatnonzero(among)[:GROWN_ON], price * error(among)
+    first, cost = _for_growing(target, among), price * error(among)
 
     def pruned(node: Node, rows: Bools) -> tuple[Node, float]:
         leaf = Leaf(()), error(rows)
@@ -216,6 +218,15 @@ def _grown(
 
     root = _tree(decisions, first, scores, target, DEPTH, SMALLEST_GROUP)
     return Groups(decisions, [path for _, path in leaves_of(pruned(root, among)[0])], min_ids)
+
+
+def _for_growing(target: Floats, among: Bools) -> Ints:
+    """Where nearly all get one answer, the others are all kept, or they would be too few to fill a group."""
+    rows = np.flatnonzero(among)
+    odd = (target[rows] != np.median(target[rows], axis=0)).any(axis=1)
+    if 0 < odd.sum() * PER_EXCEPTION < len(rows):
+        return np.concatenate([rows[odd], rows[~odd][: odd.sum() * PER_EXCEPTION]])
+    return rows[:GROWN_ON]
 
 
 def _tree(decisions: Decisions, rows: Ints, scores: Floats, target: Floats, depth: int, least: int) -> Node:

@@ -14,8 +14,11 @@ from surefoot.explain.groups import groups_by_number
 MAX_BANDS = 6
 MAX_VALUES = 8
 """A column with no more values than this has a band for each."""
-TRIED = (0.02, 0.1, 0.25, 0.5)
-"""The edges of the overlap histogram. Under the first, one logged decision must speak for over fifty."""
+TRIED = (0.02, 0.1, 0.3, 0.6)
+"""The edges of the overlap histogram. Under the first, one logged decision must speak for over fifty.
+
+None is an arm's share in a trial of a few even arms, which chance would spread over two bars.
+"""
 MIN_TO_GROUP = 40
 
 

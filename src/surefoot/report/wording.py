@@ -101,7 +101,11 @@ def _size(change: Result) -> float:
 
 def whom(change: Result) -> str:
     if not change["state"]:
-        return "Everywhere"
+        return (
+            "Everywhere"
+            if change["amounts"] or not NEARLY_ALL <= change["agreement"] < 1
+            else "Nearly everywhere"
+        )
     return f"Where {label(change['state'])} ({percent(change['share'])} of decisions)"
 
 
