@@ -218,6 +218,7 @@ TRENDS = {
     ),
     "week number": trend("week", lambda time: (52 * time).astype(int)),
     "seconds": trend("createdAt", lambda time: 1.7e9 + 3e7 * time),
+    "serial number": trend("order_id", lambda time: time.argsort().argsort()),
     "episodes": trend("joined", _days, episodes, n=400),
 }
 SHARED_IDS = {
@@ -236,6 +237,9 @@ TOTALS = {
     },
     "running total, real state": changed(episodes, total(running), state="real"),
     "running count of steps": changed(episodes, total(lambda _, t: steps_of(t) + 1)),
+    "steady total, with the step as state": changed(
+        episodes, with_column("x", lambda _, t: steps_of(t)), total(running), reward="cents"
+    ),
     "has ever converted": changed(episodes, total(lambda r, _: r.cummax()), reward="binary"),
     "total over the whole table": changed(episodes, total(lambda _, t: t.reward.cumsum()), reward="cents"),
     "total still to come": changed(episodes, total(lambda r, t: r.transform("sum") - r.cumsum() + t.reward)),

@@ -175,6 +175,12 @@ def test_an_id_that_stands_for_many_is_named_and_left_out(rows):
     assert log.rows == 1200 and f'"guest" has {rows:,} rows' in log.warnings[0] and log.notes[-1].quotes_data
 
 
+def test_among_single_decisions_it_is_named_and_kept():
+    table, options = made(tables.CATCH_ALL["guest"])
+    log = read(table, **options, one_step=True)
+    assert log.rows == 1500 and '"guest" has 300 rows' in log.warnings[0]
+
+
 def test_another_long_episode_is_asked_about():
     table, options = made(tables.CATCH_ALL["another name"])
     with pytest.raises(SurefootError, match='"c9999" has 300 rows, where most have about 12'):

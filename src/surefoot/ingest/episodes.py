@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from surefoot.core.arrays import Bools, Hashes, Ints, distinct
+from surefoot.core.arrays import Bools, Hashes, Ints
 from surefoot.core.notes import Note
 from surefoot.core.validation import SurefootError
 from surefoot.data.schema import Roles
 from surefoot.ingest import ordering
 from surefoot.ingest import terminals as endings
+from surefoot.ingest.parsing.coding import rank
 from surefoot.ingest.parsing.dates import times_of, times_or_nan
 from surefoot.ingest.roles import RoleCells
-from surefoot.ingest.slips.lengths import without_catch_all_ids
+from surefoot.ingest.slips.lengths import crowded_ids, without_catch_all_ids
 from surefoot.ingest.sources.table import SourceTable
 
 MAX_STEPS = 1_000_000
@@ -111,14 +112,17 @@ def _one_step(cells: RoleCells, ids: ordering.Ids | None, times: NDArray[Any] | 
     layout = Layout(cells, np.arange(rows + 1), np.ones(rows, dtype=np.bool_), starts=times, lone_rows=True)
     if ids is None or cells.episode is None:
         return layout
-    repeated = len(distinct(ids.order)) < rows
+    owners, owner = rank(ids.order)
+    repeated = len(owners) < rows
     assumed = f"Rows with the same {cells.episode.name} are independent: no action bears on a later row."
     return replace(
         layout,
         keys=ids.key_at(np.arange(rows)),
         names=ids.name_at(np.arange(rows)),
         id_order=ids.order,
-        notes=(Note.assumption("shared-ids", assumed),) if repeated else (),
+        notes=(Note.assumption("shared-ids", assumed), *crowded_ids(cells.episode, owner))
+        if repeated
+        else (),
     )
 
 

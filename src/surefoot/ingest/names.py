@@ -77,8 +77,9 @@ def names_a_countdown(name: str) -> bool:
     return bool(_COUNTDOWNS.intersection(words_in(name)))
 
 
-def names_a_total(name: str) -> bool:
-    return bool(_TOTALS.intersection(words_in(name)))
+def names_a_total(name: str, weakly: bool = False) -> bool:
+    """The word "total" counts only `weakly`, as an order's total is one row's own."""
+    return bool((_TOTALS | {"total"} if weakly else _TOTALS).intersection(words_in(name)))
 
 
 def names_an_id(name: str) -> bool:

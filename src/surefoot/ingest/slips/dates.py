@@ -8,7 +8,7 @@ import numpy as np
 
 from surefoot.core.arrays import Floats, Ints, group_sum
 from surefoot.core.validation import SurefootError
-from surefoot.ingest.names import names_a_calendar, names_a_countdown, names_a_time
+from surefoot.ingest.names import names_a_calendar, names_a_countdown, names_a_time, names_an_id
 from surefoot.ingest.parsing.cells import Cells
 from surefoot.ingest.parsing.dates import times_or_nan
 from surefoot.ingest.roles import RoleCells
@@ -89,7 +89,11 @@ def date_that_practice_follows(top: TableTop, spread: Iterable[RoleCells]) -> To
     counts_steps = time is None or (
         not top.roles.one_step and _starts_alike(top, times_or_nan(time, None)[0])
     )
-    columns = [column for column in top.unused if column.is_date or (counts_steps and _is_calendar(column))]
+    columns = [
+        column
+        for column in top.unused
+        if column.is_date or (counts_steps and (_is_calendar(column) or _is_serial(top, column)))
+    ]
     if not columns or len(firsts := top.order[top.opens]) < MIN_EPISODES:
         return None
     # One row of each episode, so that they are independent.
@@ -106,6 +110,7 @@ def date_that_practice_follows(top: TableTop, spread: Iterable[RoleCells]) -> To
         if column.is_date:
             traits += [when[known] // DAY % 7, when[known] % DAY]
         scores[column] = max(_dependence(trait, action[known]) for trait in traits)
+        scores[column] -= names_an_id(column.name)  # a true date comes first
         if column.is_date or top.roles.one_step:
             scores[column] = max(scores[column], min(along_table, MOVES))
     best = max(scores, key=scores.__getitem__, default=None)
@@ -121,6 +126,17 @@ def _is_calendar(column: TopColumn) -> bool:
     if not names_a_time(column.name):
         return False
     return names_a_calendar(column.name) or bool(np.nanmin(column.numbers) > SECONDS_BY_1980)
+
+
+def _is_serial(top: TableTop, column: TopColumn) -> bool:
+    """An id handed out in turn tells the order, unless the table was sorted by action and numbered then."""
+    if not (
+        top.roles.one_step and top.roles.episode is None and names_an_id(column.name) and column.is_whole
+    ):
+        return False
+    order = np.argsort(column.numbers)
+    mixed = np.count_nonzero(np.diff(codes_of(top.cells.action)[order])) > len(top) / 10
+    return bool(mixed and np.diff(column.numbers[order]).all())
 
 
 def _along_table(spread: Iterable[RoleCells]) -> float:

@@ -19,6 +19,7 @@ CARRIED = 0.92
 """The part of the last total that the next one keeps, which is 1 but for noise."""
 MAX_START = 2.5
 """A total starts about one step from zero. A level that merely lasts starts further out."""
+STEADY = 0.25
 MAX_ROWS, MAX_COLUMNS, FEW_COLUMNS, FEW_VALUES = 3_000, 30, 6, 12
 
 
@@ -110,10 +111,16 @@ def _accumulates(log: Log, rows: Ints, earlier: Ints, origins: Ints) -> bool:
     both = np.column_stack([now, before])[spaced]
     if not one_way and _slope(both - both.mean(axis=0))[0] < CARRIED / 2:
         return False
+    # The state may count the steps, or hold the total so far, and so account for a total too.
+    steady = np.abs(rows - origins[log.episode[rows]]) + 1.0
+    steady *= log.reward[origins].mean() / size
+    if one_way and log.step.max() > 1 and _rms(now - steady) <= STEADY * now.std():
+        return True
+    is_named |= one_way and any(
+        names_a_total(name, weakly=True) for name in (log.roles.reward, *log.roles.state)
+    )
     if not is_named and _explained(log, rows[spaced], both).max() >= EXPLAINED:
         return False
-    if np.allclose(steps, log.reward[origins[0]] / size):  # it counts the steps
-        return True
     by_step = _indicators(np.minimum(log.step[rows[spaced]], FEW_VALUES))
     slope, error = _slope(_residuals(log, rows[spaced], both, by_step, with_state=not is_named)[0])
     return slope - 2 * error > 0.5 if one_way or is_named else slope > CARRIED and slope - 2 * error > 0.8
