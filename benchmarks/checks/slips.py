@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 import surefoot
-from benchmarks.checks import slip_tables
+from benchmarks.checks import later_worlds, slip_tables
 from benchmarks.checks import worlds as checked
 from benchmarks.common import markdown
 from benchmarks.verdicts import calibration, feature_calibration
@@ -64,7 +64,9 @@ CLEAN = {
     "Discrete calibration worlds": [partial(discrete, family) for family in calibration.FAMILIES.values()],
     "Real-valued calibration worlds": [partial(simulated, f) for f in feature_calibration.FAMILIES.values()],
     "The learner's worlds": [partial(real_valued, kind) for kind in WORLDS.values()],
-    "The checks' worlds": [lambda rng, _, make=make: make(rng, 300) for make in checked.CLEAN.values()],
+    "The checks' worlds": [
+        lambda rng, _, make=make: make(rng, 300) for make in (checked.CLEAN | later_worlds.CLEAN).values()
+    ],
 }
 
 

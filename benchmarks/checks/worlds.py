@@ -29,7 +29,7 @@ def rollout(rng, x, steps, act, pay, move, shown=None, ends=None, extra=None, **
         x, episode = after[~over], episode[~over]
     table = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     state = options.pop("state", [name for name in table if name.startswith("x")])
-    return surefoot.read(table, state=state, reward_is="per-row", **options)
+    return surefoot.read(table, state=state, **options)
 
 
 def drifting(rng, memory, push=0.3, fixed=0):

@@ -214,6 +214,7 @@ def test_a_log_may_have_no_state(more, options):
     )
     result = surefoot.fit(read(table, **options))
     assert result.verdict in ("likely", "certified") and list(result.policy.act(table[:3])) == ["c"] * 3
+    assert surefoot.evaluate(lambda row: "a", read(table, **options)).verdict == "worse"
 
 
 def test_a_state_that_was_forgotten_is_asked_for():

@@ -123,7 +123,7 @@ def table_of_function(function: Callable[..., Any], log: Dataset, steps: int, ba
                     f"the function gave {len(given):,} answers for {len(log.states):,} states"
                 )
         else:
-            rows = zip(*(column.tolist() for column in columns.values()))
+            rows = zip(*(column.tolist() for column in columns.values())) if columns else [()]
             given = [function(dict(zip(columns, row)), *step) for row in rows]
         answers += given
     index, table, shifts = _table_of_answers(answers, log)

@@ -20,6 +20,7 @@ CARRIED = 0.92
 MAX_START = 2.5
 """A total starts about one step from zero. A level that merely lasts starts further out."""
 STEADY = 0.25
+KNOTS = (0.02, 0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9, 0.98)
 MAX_ROWS, MAX_COLUMNS, FEW_COLUMNS, FEW_VALUES = 3_000, 30, 6, 12
 
 
@@ -170,6 +171,8 @@ def _state_features(log: Log, rows: Ints) -> Floats:
         for place, one in enumerate(numbers)
         for other in (numbers[: place + 1] if len(numbers) <= FEW_COLUMNS else [one])
     ]
+    if len(numbers) <= 2 * FEW_COLUMNS:
+        bent += [np.maximum(one - knot, 0) for one in numbers for knot in np.quantile(one, KNOTS)]
     return np.column_stack([np.ones(len(rows)), *features, *numbers, *bent[: len(rows) // 10]])
 
 
