@@ -164,7 +164,7 @@ def _by_its_recipe(policy: Policy, table: PolicyTable, context: EvaluationContex
         trainer = Trainer(context, Recipe(**{name: recipe[name] for name in OPTIONS if name in recipe}))
     except SurefootError:  # it was learned with the user's own code, which no file holds
         return None
-    if (assessment := trainer.cross_fit()) is None:
+    if (assessment := trainer.cross_fit(table)) is None:
         return None
     apart = np.mean([assessment.distance(table, fold) for fold in assessment.policies])
     return assessment if apart <= assessment.spread + ALIKE else None

@@ -130,7 +130,7 @@ def _fit(
             learned = trainer.learn(log, LogSketch.of(log))
         table = learned.policy.tabulate(log.states)
         if split is None:
-            assessment = trainer.cross_fit()
+            assessment = trainer.cross_fit(table)
         else:
             assessment = (
                 Assessment(context, split.test, (table,), learned=True) if split.test.episodes else None

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
+
 from surefoot.core.parallel import THREADS, in_threads
 from surefoot.core.settings import Settings
 from surefoot.data.hashing import HashSplit, Purpose
 from surefoot.data.log import Dataset
 from surefoot.data.sketch import LogSketch
-from surefoot.data.splitting import Holdout, Split, as_judged, order_matters
+from surefoot.data.splitting import Holdout, KFold, Split, as_judged, order_matters
 from surefoot.learners.interface import Learned
 from surefoot.learners.registry import Recipe, learn
 from surefoot.ope.assessment import Assessment
@@ -24,9 +26,12 @@ HoldoutOption = float | Literal["auto"]
 MAX_SHARE = 0.5
 """No more is ever held out, so the other half may be looked at to decide how much."""
 MIN_SHARE, MIN_HELD_OUT = 0.2, 500
-PILOT_JUDGES, MAX_PILOT_EPISODES = 0.4, 50_000
-SPARE = 2.0
-"""Times the episodes that the pilot says a proof needs, which would be enough only half the time."""
+MAX_PILOT_EPISODES = 50_000
+MAX_GROWTH = 0.3
+"""Of the pilot's gain. Where there is none, flattery promises none."""
+SPARE, LEAST_SPARE, DEAR_SHARE = 3.0, 1.25, 0.38
+"""The pilot's need is rough, and is enough only half the time. So thrice as many are held out while that
+is under DEAR_SHARE of the log; beyond it each costs the policy more, and a quarter more must do."""
 LARGE_ROWS, LARGE_SHARE = 1_500_000, 0.25
 """Past this size a policy gains little from the last quarter, and cross-fitting would treble the work."""
 
@@ -53,14 +58,14 @@ class Trainer:
     def table(self, log: Dataset) -> PolicyTable:
         return self.learn(log).policy.tabulate(self.context.log.states)
 
-    def cross_fit(self) -> Assessment | None:
+    def cross_fit(self, saved: PolicyTable) -> Assessment | None:
         """Each fold is judged by a policy that never saw it."""
         context, log = self.context, self.context.log
         if context.folds.count < 2:
             return None
         threads = 1 if log.is_large else THREADS
         policies = tuple(in_threads(self.table, context.folds.training_sets(log), threads))
-        return Assessment(context, log, policies, learned=True)
+        return Assessment(context, log, policies, learned=True, saved=saved)
 
     def split(self, holdout: HoldoutOption, delta: float) -> Split | None:
         """None to cross-fit."""
@@ -87,28 +92,39 @@ class Trainer:
     def _needed_for_proof(self, delta: float) -> float | None:
         """The share to hold out, by a rehearsal on episodes that will train whatever it shows."""
         context, log, seed = self.context, self.context.log, self.context.settings.seed
-        if log.episodes < 2 * MIN_FOR_RANGE / PILOT_JUDGES:
+        if log.episodes < 4 * MIN_FOR_RANGE:
             return None
         pilot = log.only(HashSplit.of(log, MAX_SHARE, Purpose.HOLDOUT, seed).others)
         if pilot.episodes > MAX_PILOT_EPISODES:
             pilot = pilot.only(HashSplit.of(pilot, MAX_PILOT_EPISODES / pilot.episodes, Purpose.SAMPLE, seed))
-        judges = HashSplit.of(pilot, PILOT_JUDGES, Purpose.PILOT, seed)
         rehearsal = context.rehearsal_on(pilot)
-        assessment = Assessment(rehearsal, pilot.only(judges), (self.table(pilot.only(judges.others)),), True)
-        certification = Certification.of(assessment, markov=True)
-        if not certification.evidence:
-            return None
-        try:
-            value, logged = assessment.estimates.leading.value, rehearsal.logged.value
-        except NoEstimateError:
-            return None
+        halves = [self._rehearse(rehearsal, half, delta) for half in KFold.of(pilot, seed, 2).splits(pilot)]
+        gain, below, above = np.mean(halves, axis=0)
         # Both margins shrink as 1/√n, and the logged side will have every episode.
-        room = (
-            value - logged - (certification.ceiling(delta) - logged) * (pilot.episodes / log.episodes) ** 0.5
+        if not (room := gain - above * (pilot.episodes / log.episodes) ** 0.5) > 0:
+            return None
+        if (needed := pilot.episodes / 2 * (below / room) ** 2 / log.episodes) > MAX_SHARE:
+            return None
+        wanted = max(min(SPARE * needed, DEAR_SHARE), LEAST_SPARE * needed)
+        return round(float(min(max(wanted, MIN_SHARE, MIN_HELD_OUT / log.episodes), MAX_SHARE)), 2)
+
+    def _rehearse(
+        self, rehearsal: EvaluationContext, half: Split, delta: float
+    ) -> tuple[float, float, float]:
+        """The gain to be expected, and the margins under the policy's value and over the logged one."""
+        table, logged = self.table(half.train), rehearsal.logged.value
+        assessment = Assessment(rehearsal, half.test, (table,), learned=True)
+        if not (certification := Certification.of(assessment, markov=True)).evidence:
+            return 0.0, 0.0, 0.0
+        try:
+            value = rehearsal.model_of(half.test).value_in_sample(table)
+            flattery = rehearsal.model_of(half.train).value_in_sample(table) - value
+        except NoEstimateError:
+            return 0.0, 0.0, 0.0
+        # A policy falls short of the best by half its flattery, and the real one will learn from far more.
+        growth = min(max(flattery / 4, 0), MAX_GROWTH * max(value - logged, 0))
+        return (
+            value - logged + growth,
+            value - certification.floor(delta),
+            certification.ceiling(delta) - logged,
         )
-        if not room > 0:
-            return None
-        needed = assessment.log.episodes * ((value - certification.floor(delta)) / room) ** 2 / log.episodes
-        if needed > MAX_SHARE:
-            return None
-        return round(min(max(SPARE * needed, MIN_SHARE, MIN_HELD_OUT / log.episodes), MAX_SHARE), 2)

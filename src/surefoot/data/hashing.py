@@ -37,7 +37,6 @@ class Purpose(IntEnum):
     FOLDS = 2
     MARKS = 3
     REFIT = 4
-    PILOT = 5
 
 
 @dataclass(frozen=True)

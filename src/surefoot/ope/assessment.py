@@ -35,6 +35,8 @@ class Assessment:
     learned: bool
     """Whether other episodes spoke for the policy's decisions, so that errors in the unseen ones may cancel.
     """
+    saved: PolicyTable | None = None
+    """In cross-fitting, the policy that was learned from every episode. The intervals are for its value."""
 
     @property
     def judged_by(self) -> JudgedBy:
@@ -61,7 +63,7 @@ class Assessment:
             return logged, Interval(0.0, 0.0, 0.0)
         found, nuisances = self.estimates.leading, self.estimates.nuisances
         gain = self._difference(found, self.context.logged)
-        found = found.widened(gain.variance - paired_difference(found, self.context.logged).variance)
+        found, gain = (self._of_saved_policy(each, gain.selection_variance) for each in (found, gain))
         ceiling = min(ceiling, self.context.task.ranges.ceiling) if nuisances.endless else ceiling
         value, unclipped = found.interval(delta, (floor, ceiling)), found.interval(delta)
         slack = 1e-6 * (self.context.task.ranges.ceiling - self.context.task.ranges.floor)
@@ -185,4 +187,26 @@ class Assessment:
         if len(self.policies) == 1 or gain.variance == 0:
             return gain
         beyond = max(gain.value / math.sqrt(gain.variance) - math.sqrt(2) * quantile(0.05), 0)
-        return gain.widened(max(self.instability, 1 / (1 + beyond**2)) * (gain.variance - gain.unpaired))
+        noise = max(self.instability, 1 / (1 + beyond**2))
+        return replace(gain, selection_variance=noise * (gain.variance - gain.unpaired))
+
+    def _of_saved_policy(self, found: Estimate, selection_variance: float) -> Estimate:
+        """The saved policy learned from a fold more than those that were judged.
+
+        Its own episodes flatter it by about as much as it falls short of the best, and that shortfall goes
+        as 1/n, which says what the further fold is worth. If they do not flatter it, it may be the worse one.
+        """
+        if self.saved is None:
+            return found
+        flattery = self._flattery
+        below, above = max(-flattery, 0), max(flattery, 0) / (2 * len(self.policies) - 2)
+        bounds = found.bias_bound[0] + below, found.bias_bound[1] + above
+        return replace(
+            found, bias_bound=bounds, bias_in_quadrature=False, selection_variance=selection_variance
+        )
+
+    @cached_property
+    def _flattery(self) -> float:
+        assert self.saved is not None
+        found = self.estimates.found["mdr"].value
+        return self.context.model_of(self.log).value_in_sample(self.saved) - found

@@ -100,6 +100,11 @@ class Estimate:
     """Whether other data spoke for that part, so that its errors may cancel and need not be added in full."""
     unpaired: float = 0.0
     """The part of the variance that is no episode's, and so cancels in no difference."""
+    selection_variance: float = 0.0
+    """What cross-fitting a policy adds.
+
+    Those errors are skewed upward, so only the lower margin allows for them.
+    """
 
     @classmethod
     def exact(cls, value: float) -> "Estimate":
@@ -144,7 +149,8 @@ class Estimate:
         spread = math.hypot(quantile(delta) * math.sqrt(self.variance), down + up)
         join = math.hypot if self.bias_in_quadrature else operator.add
         below, above = (max(spread + skew, plain) for skew in (down - up, up - down))
-        return join(below, self.bias_bound[0]), join(above, self.bias_bound[1])
+        selection = quantile(delta) * math.sqrt(self.selection_variance)
+        return math.hypot(join(below, self.bias_bound[0]), selection), join(above, self.bias_bound[1])
 
     def interval(self, delta: float, bounds: Range = (-math.inf, math.inf)) -> Interval:
         below, above = self.margins(delta)

@@ -124,7 +124,7 @@ def _balance(assessment: Assessment) -> Check:
         return Check(
             "untested", "The estimate does not rest on fitted weights, so there is no balance to check."
         )
-    if worst.size <= UNBALANCED:
+    if worst.size <= UNBALANCED + 2 / worst.effective_rows**0.5:
         return Check(
             "passed", "Once weighted, the logged rows look like the cases that the policy would meet."
         )

@@ -70,6 +70,7 @@ class Imbalance(NamedTuple):
     column: str
     size: float
     """In standard deviations."""
+    effective_rows: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +107,9 @@ class NuisanceModel(Protocol):
 
     def fit(self, policies: Policies, with_values: bool) -> Nuisances:
         """Without `with_values`, a model that has a `direct` estimate may spare itself the folds."""
+
+    def value_in_sample(self, policy: PolicyTable) -> float:
+        """The estimate, with no interval, for a policy that these very episodes may have shaped."""
 
     def rough_values(self, policies: Policies) -> list[float]:
         """Of each policy by itself, only to choose among them."""

@@ -7,7 +7,7 @@ feature of Q. With no horizon, both are the fixed points of those steps, found b
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -69,19 +69,42 @@ class PhaseFit:
         weights[0] += mean
         return weights
 
-    def base_weights(self, ratio: Floats, own: slice) -> Floats:
-        """(own rows, leading features): the map from the policy's moments of those features to ρ·g."""
-        leading, ratio = self.design[own][:, self.leading].astype(np.float64), (ratio * self.weight)[own]
+    def base_weights(self, ratio: Floats) -> Floats:
+        """(rows, leading features): the map from the policy's moments of those features to ρ·g."""
+        leading, ratio = self._leading_values, ratio * self.weight
         if (total := ratio.sum()) <= 0:
             return 0 * leading
         mean = ratio @ leading / total
         centred = leading[:, 1:] - mean[1:]
-        covariance = (centred.T * ratio) @ centred
-        shrinkage = (
-            RATIO_PRIOR_ROWS * (ratio @ ratio) / total * self.design[::7, self.leading[1:]].var(axis=0)
-        )
-        slopes = np.linalg.solve(covariance + np.diag(shrinkage + 1e-9), centred.T).T
+        shrinkage = RATIO_PRIOR_ROWS * (ratio @ ratio) / total * self._leading_spread
+        inverse = np.linalg.inv((centred.T * ratio) @ centred + np.diag(shrinkage + 1e-9))
+        slopes = centred @ inverse
         return ratio[:, None] * np.column_stack([1 / total - slopes @ mean[1:], slopes])
+
+    def luck(self, own: Floats) -> Floats:
+        """The weights `own` that rows have in their episodes' returns, less the part that the state predicts.
+
+        Adding this changes no mean. It gives the policy's score the luck of each episode's own return,
+        which then cancels in the gain.
+        """
+        own = own * self.weight
+        return own - self._as_logged @ (own @ self._leading_values)
+
+    def balanced(self, weights: Floats, moments: Floats) -> Floats:
+        """The nearest weights under which the features have about those moments."""
+        return weights + self.weight * self.predict(self.balance @ (moments - self.moments(weights)))
+
+    @cached_property
+    def _leading_values(self) -> Floats:
+        return self.design[:, self.leading].astype(np.float64)
+
+    @cached_property
+    def _leading_spread(self) -> Floats:
+        return self._leading_values[:, 1:].var(axis=0)
+
+    @cached_property
+    def _as_logged(self) -> Floats:
+        return self.base_weights(np.ones(len(self.weight)))
 
 
 class StationarySystem(NamedTuple):
@@ -97,7 +120,7 @@ class StationarySystem(NamedTuple):
     @classmethod
     def of(cls, phase: PhaseFit, target: Target) -> "StationarySystem":
         cases, last = target.cases, target.at(target.policy.n_stages - 1)
-        following, base = cases.following.clip(0), phase.base_weights(last.ratio, phase.rows)
+        following, base = cases.following.clip(0), phase.base_weights(last.ratio)
         onward = target.features.at(last.codes[following], following)
         onward[cases.following < 0] = 0
         # The last bin holds the rows that teach no fold.
@@ -186,30 +209,38 @@ class LinearFQE:
             [], [], np.zeros(cases.rows), np.zeros(len(cases)), [0 * p.variances for p in self.phases]
         )
         mass, enters = np.zeros_like(entering), np.minimum(cases.step, self.steps - 1)
+        paired = not cases.log.bare_transitions and bool(entering[cases.starts].any())
+        own = paired * self.gamma ** cases.step[: cases.rows] / cases.log.episodes
+        base_weights = lru_cache(1)(
+            lambda phase, stage: phase.base_weights(self.target.at(stage).ratio[phase.rows])
+        )
         for step in range(self.steps):
             phase, decisions = self._phase(step), self.target.at(step)
             mass = mass + entering * (enters == step)
-            moments, ratio = features.moments(mass, decisions.codes), decisions.ratio[phase.rows]
-            if self.horizon is None and step == self.steps - 1:
-                weights, moments = self._stationary_weights(
-                    moments, paired=bool(entering[cases.starts].any())
-                )
+            moments, for_ever = features.moments(mass, decisions.codes), self._is_last(step)
+            now = cases.step[phase.rows] >= step if for_ever else cases.step[phase.rows] == step
+            luck = phase.luck(own[phase.rows] * now)
+            if for_ever:
+                weights, moments = self._stationary_weights(moments, luck)
                 mass = mass + self.gamma * cases.arrivals(weights, phase.rows)
             else:
-                weights = self._step_weights(step, moments, ratio)
+                base = base_weights(phase, self.target.stage_of(step)) @ moments[phase.leading]
+                weights = phase.balanced(luck + base, moments)
             found.weights.append(weights.astype(phase.design.dtype))
             found.unsupported.append(max(float(mass @ decisions.unsupported), 0.0))
             found.density_ratio[phase.rows] += weights
             found.mass[:] += mass
-            found.imbalance[cases.phase_at(step)] += moments - phase.moments(weights)
+            found.imbalance[cases.phase_at(step)] += moments
             mass = self.gamma * cases.arrivals(weights, phase.rows)
+        for phase, imbalance in zip(self.phases, found.imbalance):
+            imbalance -= phase.moments(found.density_ratio[phase.rows])
         return found
 
     def residuals(self, visits: Visits) -> Residuals:
         cases, reach = self.target.cases, 0.0
         ratio, td_error, correction = np.zeros((3, cases.rows))
         for step, (weights, unsupported) in enumerate(zip(visits.weights, visits.unsupported)):
-            phase, for_ever = self._phase(step), self.horizon is None and step == self.steps - 1
+            phase, for_ever = self._phase(step), self._is_last(step)
             theta, outcome = self._backward[step]
             error = (outcome - phase.predict(theta)) * (phase.weight > 0)
             correction[phase.rows] += weights * error
@@ -219,6 +250,10 @@ class LinearFQE:
             if unsupported and phase.weight.any():
                 reach += unsupported * float(outcome[phase.weight > 0].std())
         return Residuals(ratio, td_error, correction, reach)
+
+    def _is_last(self, step: int) -> bool:
+        """Whether it stands for all the steps from there on."""
+        return self.horizon is None and step == self.steps - 1
 
     def _phase(self, step: int) -> PhaseFit:
         return self.phases[self.target.cases.phase_at(step)]
@@ -239,14 +274,7 @@ class LinearFQE:
             np.eye(len(inverse)) - self.gamma * inverse @ self.system.transitions[self.fold], reward
         )
 
-    def _step_weights(self, step: int, moments: Floats, ratio: Floats) -> Floats:
-        cases, phase = self.target.cases, self._phase(step)
-        own = cases.rows_at(step) if cases.clocked else phase.rows
-        own, weights = slice(own.start - phase.rows.start, own.stop - phase.rows.start), np.zeros(len(ratio))
-        weights[own] = phase.base_weights(ratio, own) @ moments[phase.leading]
-        return weights + phase.weight * phase.predict(phase.balance @ (moments - phase.moments(weights)))
-
-    def _stationary_weights(self, start: Floats, paired: bool) -> tuple[Floats, Floats]:
+    def _stationary_weights(self, start: Floats, luck: Floats) -> tuple[Floats, Floats]:
         """The weights, and the moments u that they balance: u = start + γ·Σ w·Φ(s′, π)."""
         assert self.system is not None
         [phase], cases, features = self.phases, self.target.cases, self.target.features
@@ -258,24 +286,6 @@ class LinearFQE:
         spreading = self.system.transitions[-1].T @ phase.balance
         step = spreading.copy()
         step[:, phase.leading] += self.system.carried - spreading @ phase.moments(base.T).T
-        luck = self._paired_with_returns() * paired
         start = start + self.gamma * (onward(luck) - spreading @ phase.moments(luck))
         moments = np.linalg.solve(np.eye(len(step)) - self.gamma * step, start)
-        weights = luck + base @ moments[phase.leading]
-        return weights + phase.weight * phase.predict(
-            phase.balance @ (moments - phase.moments(weights))
-        ), moments
-
-    def _paired_with_returns(self) -> Floats:
-        """γᵗ/n, less the part that the state predicts.
-
-        It changes no mean, but gives the policy's score the luck of each episode's own return, which then
-        cancels in the gain.
-        """
-        cases, [phase] = self.target.cases, self.phases
-        if self.gamma == 1 or cases.log.bare_transitions:
-            return np.zeros(cases.rows)
-        step = cases.step[: cases.rows]
-        own = self.gamma**step * (step >= self.steps - 1) * (phase.weight > 0)
-        own /= cases.log.episodes
-        return own - phase.base_weights(np.ones(cases.rows), phase.rows) @ phase.moments(own)[phase.leading]
+        return phase.balanced(luck + base @ moments[phase.leading], moments), moments

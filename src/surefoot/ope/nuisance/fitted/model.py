@@ -39,6 +39,11 @@ from surefoot.ope.sensitivity import TDResiduals
 from surefoot.policy import PolicyTable
 
 SMALLER_SHARE = 1 / 3
+NOISE_SHARE = 0.5
+"""Of the move's variance.
+
+Taking off all of it would hide half of the biases that are as large as the noise.
+"""
 ENDLESS = 30
 """A policy whose episodes seem this many times longer than the longest logged one is not seen to end."""
 THREADED_ROWS = 3_000
@@ -129,12 +134,11 @@ class FittedModel:
     def fit(self, policies: Policies, with_values: bool = True) -> Nuisances:
         cases, horizon = self.cases, self.task.timing.horizon
         found, smaller = self._both(policies, horizon)
-        longest = self.task.ranges.horizon or 0
-        if endless := self.task.open_ended and not 0.5 < found.weights.sum() < ENDLESS * longest:
+        if endless := self._is_endless(found):
             if self.task.ranges.going[0] < 0:
                 raise NoEstimateError("the log never shows its episodes ending, and their losses could go on")
-            found, smaller = self._both(policies, longest)
-        moved, reach = found.value - smaller.value, found.unsupported_reach
+            found, smaller = self._both(policies, self.task.ranges.horizon)
+        moved, reach = self._beyond_chance(found, smaller), found.unsupported_reach
         residual = safe_divide(found.correction * np.sign(found.density_ratio), np.abs(found.density_ratio))
         by_row = map(cases.in_log_order, (found.td_error, found.density_ratio, residual))
         values = RowValues(found.start, *by_row)
@@ -148,6 +152,19 @@ class FittedModel:
             model_variance=found.model_variance,
             endless=endless,
             imbalance=self._imbalance(found),
+        )
+
+    def value_in_sample(self, policy: PolicyTable) -> float:
+        found = self._fits[0].out_of_fold([policy], self.task.timing.horizon)
+        return (
+            self._fits[0].out_of_fold([policy], self.task.ranges.horizon)
+            if self._is_endless(found)
+            else found
+        ).value
+
+    def _is_endless(self, found: OutOfFold) -> bool:
+        return self.task.open_ended and not 0.5 < found.weights.sum() < ENDLESS * (
+            self.task.ranges.horizon or 0
         )
 
     def rough_values(self, policies: Policies) -> list[float]:
@@ -190,6 +207,19 @@ class FittedModel:
     def _both(self, policies: Policies, horizon: int | None) -> list[OutOfFold]:
         return list(in_threads(lambda fit: fit.out_of_fold(policies, horizon), self._fits, self._threads))
 
+    def _beyond_chance(self, found: OutOfFold, smaller: OutOfFold) -> float:
+        """How far the estimate moved, less the part that is noise, which the scores' variance already has."""
+        episode = self.cases.episode[: self.cases.rows]
+        moves = (
+            found.start
+            - smaller.start
+            + group_sum(episode, found.correction - smaller.correction, len(found.start))
+        )
+        return float(
+            np.sign(moves.mean())
+            * np.sqrt(max(moves.mean() ** 2 - NOISE_SHARE * moves.var() / len(moves), 0))
+        )
+
     def _summary(self, found: OutOfFold, residual: Floats) -> WeightSummary:
         known = self.cases.censoring_weight > 0
         down, up = (np.full(len(residual), side) for side in reach_of(found.td_error[known]))
@@ -203,7 +233,11 @@ class FittedModel:
             return None
         gap = found.visits @ linear / found.visits.sum() - positive @ linear[: len(positive)] / positive.sum()
         sizes = (np.abs(gap) / np.maximum(linear.std(axis=0), 0.3))[: len(self._columns.names)]
-        return Imbalance(self._columns.names[int(sizes.argmax())], float(sizes.max()))
+        return Imbalance(
+            self._columns.names[int(sizes.argmax())],
+            float(sizes.max()),
+            positive.sum() ** 2 / (positive @ positive),
+        )
 
 
 def _score(log: Log, ratio: Floats, values: RowValues, scoring: Scoring) -> Moments:

@@ -32,8 +32,12 @@ class Target:
         self._first_alike = np.maximum.accumulate(np.arange(policy.n_stages) * differs)
         self._decisions: dict[int, TargetStep] = {}
 
+    def stage_of(self, step: int) -> int:
+        """The first step whose rule holds from then until `step`."""
+        return int(self._first_alike[min(step, self.policy.n_stages - 1)])
+
     def at(self, step: int) -> TargetStep:
-        stage = int(self._first_alike[min(step, self.policy.n_stages - 1)])
+        stage = self.stage_of(step)
         if stage not in self._decisions:
             if len(self._decisions) >= MAX_CACHED or len(self.cases) * len(self._decisions) > 2_000_000:
                 self._decisions.clear()

@@ -32,6 +32,8 @@ from surefoot.ope.sensitivity import TDResiduals
 from surefoot.policy import PolicyTable
 
 NEGLIGIBLE = 1e-9
+LUCKY_ROWS = 6
+"""More rows than this that all stayed put are taken at their word."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +81,7 @@ class TabularFQE:
     """Where the model lacks the policy's action, the state's logged actions stand in for it.
 
     If the policy was learned from these counts, its Q is `shrunk` toward the state's mean, which takes out
-    the winner's curse. Visits are always the policy's own.
+    the winner's curse.
     """
 
     def __init__(
@@ -138,11 +140,15 @@ class TabularFQE:
         occupancy = self.start
         for step in range(self.steps):
             model, (policy, lacking) = self.model(step), self._follow(step)
+            # A few lucky rows can make a loop, which one more row like the state's others would break.
+            moving = (
+                policy if self._trust is None else _blend(model, policy, model.visits / (model.visits + 1))
+            )
             if self.timing.horizon is None and step == self.steps - 1:
-                occupancy = chain_values(self._chain(policy).T.tocsr(), occupancy, self.gamma).clip(0)
+                occupancy = chain_values(self._chain(moving).T.tocsr(), occupancy, self.gamma).clip(0)
             pairs = occupancy[model.state] * policy
             yield Visit(step, pairs, occupancy * lacking)
-            occupancy = self.gamma * (model.arrivals @ pairs)
+            occupancy = self.gamma * (model.arrivals @ (occupancy[model.state] * moving))
             if occupancy.sum() < NEGLIGIBLE:
                 return
 
@@ -239,8 +245,7 @@ class TabularFQE:
         if self.timing.horizon is None:
             steps, policy = steps - 1, self._follow(steps - 1)[0]
             if self._trust is not None:
-                policy = policy * self._trust[0]
-                policy += (1 - model.by_state(policy))[model.state] * model.logged_policy
+                policy = _blend(model, policy, self._trust[0])
             typical = model.typical_value(self.gamma, self.task.ranges.horizon or np.inf)
             reward = np.where(model.seen, model.by_state(policy * model.reward), typical)
             values = [chain_values(self._chain(policy), reward, self.gamma)] * 2
@@ -270,7 +275,7 @@ class TabularFQE:
         policy = self._follow(self.steps - 1)[0]
         trapped = ~_can_reach(model.chain(policy), (model.by_state(policy * model.ending) > 0) | ~model.seen)
         rows = policy * model.visits * trapped[model.state]
-        if rows @ model.reward < 0:
+        if rows @ model.reward <= 0:
             return trapped / (model.by_state(rows) + 1)
         return trapped / (self.task.ranges.horizon or 1)
 
@@ -292,6 +297,11 @@ def _can_reach(chain: csr_array, goal: Bools) -> Bools:
     return reached[:root]
 
 
+def _blend(model: EmpiricalModel, policy: Floats, kept: Floats) -> Floats:
+    """Each pair keeps that share of its probability, and the rest goes as the log went."""
+    return policy * kept + (1 - model.by_state(policy * kept))[model.state] * model.logged_policy
+
+
 def _trust(model: EmpiricalModel, following: Floats, gamma: float) -> Floats:
     """n/(n + m) of each pair, where m is the noise of one row over the variance of true advantages."""
     q, n = backup(model, following, gamma).q, model.visits
@@ -309,4 +319,4 @@ def _lucky_loop(model: EmpiricalModel) -> Floats:
     Taken at its word, one such row would hold the policy there for good.
     """
     stays = model.transitions[np.arange(model.pairs), model.state] > 1 - NEGLIGIBLE if model.pairs else False
-    return stays * 0.5 ** np.minimum(model.visits, 100)
+    return stays * (model.visits <= LUCKY_ROWS) * 0.5 ** np.minimum(model.visits, LUCKY_ROWS)

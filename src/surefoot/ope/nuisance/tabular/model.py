@@ -78,6 +78,9 @@ class TabularModel:
             score, fqe.value, weights, weights.weight, unseen, (0, 0), direct=estimate, endless=fqe.endless
         )
 
+    def value_in_sample(self, policy: PolicyTable) -> float:
+        return self._fqe(policy).value
+
     def rough_values(self, policies: Policies) -> list[float]:
         return [self._fqe(policy).value for policy in policies]
 
