@@ -73,16 +73,20 @@ class World:
 
     def value(self, act=None):
         """Of `act(rows)`, where the rows hold the state and the step; or of the behaviour policy."""
-        rng, own = np.random.default_rng(79), np.random.default_rng(80)
-        state = self.start(EPISODES if self.steps > 1 else 3 * EPISODES, rng)
+        rng = np.random.default_rng(79)
+        return float(self.returns(self.start(EPISODES if self.steps > 1 else 3 * EPISODES, rng), act, rng).mean())
+
+    def returns(self, state, act=None, rng=None):
+        """Of one episode from each state, without the rewards' own noise."""
+        rng, own = rng or np.random.default_rng(79), np.random.default_rng(80)
         alive, total = np.ones(size(state), bool), 0.0
         for step in range(self.steps):
             rows = state | {"step": np.full(len(alive), step)}
             action = np.asarray(act(rows)) if act else self.behave(state, step, own)
             reward = self.mean_reward(state, action, step)
             state, ends, extra = self.move(state, action, step, rng)
-            total, alive = total + self.gamma**step * np.mean(alive * (reward + extra)), alive & ~ends
-        return float(total)
+            total, alive = total + self.gamma**step * alive * (reward + extra), alive & ~ends
+        return total
 
     def one_step_values(self, state):
         """(rows, actions)."""

@@ -31,7 +31,7 @@ def test_a_rare_action_needs_more_than_luck(function_class):
     careful, careless = (
         np.mean([share_of_rare(seed, pessimism) for seed in range(20)]) for pessimism in (1, 0)
     )
-    assert careful < 0.8 * careless
+    assert careful < 0.7 * careless
 
 
 def test_the_elliptical_bonus_is_the_textbooks():

@@ -60,7 +60,7 @@ def encode(log: Log, timing: TimeStructure, starts: Ints | None = None, by_step:
         action=log.action,
         reward=log.reward,
         next_state=next_case,
-        episode=log.episode // TRANSITION_STRETCH if log.bare_transitions else log.episode,
+        episode=_clusters(log),
         allowed=None if log.allowed is None else log.allowed[state],
         amounts=None if log.amount is None else Amounts(np.array(log.actions, np.float64), log.amount),
         layout=encoding.layout(clock),
@@ -69,3 +69,10 @@ def encode(log: Log, timing: TimeStructure, starts: Ints | None = None, by_step:
     open_ended = timing.gamma == 1 and not (timing.deadline or clocked)
     goal = Goal(timing.gamma, horizon, staged, case_step if clocked and horizon else None, open_ended)
     return Encoded(log, data, goal, encoding, state, case_step, clock, start)
+
+
+def _clusters(log: Log) -> Ints:
+    """For each row, a number that it shares with the rows that it is not independent of."""
+    if log.group_key is not None:
+        return np.unique(log.group_key, return_inverse=True)[1][log.episode]
+    return log.episode // TRANSITION_STRETCH if log.bare_transitions else log.episode

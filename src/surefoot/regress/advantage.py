@@ -9,6 +9,9 @@ from surefoot.regress.interface import Features
 from surefoot.regress.series.function import SeriesFunction
 from surefoot.regress.support import LocalCounts
 
+MISPLACED = 0.12
+"""μ is fitted too. Its error moves the usual value by about this share of the spread of Q over actions."""
+
 
 def advantage(
     stage: StageFunction, coverage: LocalCounts, features: Features, action: Ints
@@ -18,6 +21,8 @@ def advantage(
     q, first = function(features), function.first if isinstance(function, Sum) else function
     if isinstance(first, SeriesFunction):
         usual, variance = first.context(features)[1].T, first.advantage_error(features, action) ** 2
+        room = np.sqrt(usual) / np.sqrt(usual).sum(axis=1, keepdims=True)  # μ's errors are about as √μ
+        variance += MISPLACED**2 * expected((q - expected(q, usual)[:, None]) ** 2, room)
         if isinstance(function, Sum):  # the forest's correction is taken to be as doubtful as it is large
             rest = function.second(features)
             variance += np.mean((rest - expected(rest, usual)[:, None]) ** 2, axis=1)

@@ -73,7 +73,7 @@ def iterate(
         if goal.staged:
             run.sweep(regression, backup_for(regression), keep=[])
         elif run.successors.exist:
-            run.settle(regression, backup_for(regression), tolerance, ITERATIONS_PER_REBUILD, hurry=False)
+            run.settle(regression, backup_for(regression), tolerance, ITERATIONS_PER_REBUILD, hurry=regression.smooth)
         regression, done = regression.rebuild(run.targets), done + 1
     announce(task, rebuilds / (rebuilds + 2))
     if iterations is not None:

@@ -5,6 +5,7 @@ otherwise follows from the leaf counts of `coverage`.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -34,7 +35,7 @@ class Greedy:
         from surefoot.regress.kernels import lowered
 
         stage = nearest_stage(self.stages, steps_left)
-        width = _width(self.coverage, self.width, features, allowed)
+        width = _width(self.coverage.counts(features), self.width, features, allowed)
         q = lowered(stage.function(features), width, self.pessimism * stage.noise)
         return q if self.drift is None else q - self.drift(features)
 
@@ -53,12 +54,15 @@ def fitted_q_iteration(
     from surefoot.regress.kernels import best_values
 
     coverage = local_counts(data, rng)
-    widths: dict[QFunction | None, Floats] = {}
+    counts = coverage.counts(data.features)
+
+    @lru_cache(maxsize=1)
+    def width_of(own: QFunction | None) -> Floats:
+        return _width(counts, own, data.features, data.allowed).astype(np.float32)
 
     def backup_for(regression: Regression) -> Backup:
-        if (own := regression.width()) not in widths:
-            widths[own] = _width(coverage, own, data.features, data.allowed).astype(np.float32)
-        return lambda q, noise, step: best_values(q, widths[own], pessimism * noise)
+        width = width_of(regression.width())
+        return lambda q, noise, step: best_values(q, width, pessimism * noise)
 
     fitted = iterate(
         function_class.prepare(data, rng), goal, backup_for, FQI_TOLERANCE, "Learning", iterations
@@ -67,11 +71,10 @@ def fitted_q_iteration(
     return fitted.regression.refine(greedy, fitted.values, goal) if pessimism else greedy, fitted
 
 
-def _width(coverage: LocalCounts, own: QFunction | None, features: Features, allowed: Bools | None) -> Floats:
+def _width(counts: Floats, own: QFunction | None, features: Features, allowed: Bools | None) -> Floats:
     """(states, actions), and infinite for an action that is forbidden or has no support."""
     from surefoot.regress.kernels import MIN_SUPPORT, bar_unsupported, leaf_width
 
-    counts = coverage.counts(features)
     width = leaf_width(counts) if own is None else own(features).astype(np.float64)
     if (unlikely := np.isinf(width)).any():  # these count as unsupported, and so remain a last resort
         counts, width = (

@@ -120,6 +120,9 @@ class Regression(ABC):
     """How often the structure should be learnt again as the targets take shape."""
     linear = False
     """Whether, between rebuilds, the fit is a fixed linear map of the targets."""
+    smooth = False
+    """Whether values may be hurried to their fixed point before the structure is final. Trees are better
+    grown on values that have spread step by step."""
     exact = False
     """Whether the fit adds no error of its own, so that it is worth solving to full precision."""
 

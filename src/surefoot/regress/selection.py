@@ -38,7 +38,7 @@ class Auto:
 class _SeriesFirst(Regression):
     """The series, until its last rebuild shows whether a forest has anything to add."""
 
-    linear = True
+    linear = smooth = True
 
     def __init__(self, series: SeriesRegression, forest: Forest, rng: np.random.Generator) -> None:
         super().__init__(series.data)

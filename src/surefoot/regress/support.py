@@ -12,7 +12,10 @@ from surefoot.regress.classes.trees import LeafAverage, Trees, grow_trees
 from surefoot.regress.interface import Features, Transitions
 
 TREES = 8
+GROWING_ROWS = 40_000
+"""Leaves as large as these need few rows to place them."""
 BOX_MARGIN = 0.5
+"""Of a box's width, on each side."""
 BLOCK = 16_384
 
 
@@ -40,13 +43,13 @@ class LocalCounts:
 def neighbourhoods(data: Transitions, values: Floats, rng: np.random.Generator) -> Trees:
     """Trees whose leaves hold rows with like habits and like `values`, and a few rows for each action."""
     min_leaf = max(int(np.sqrt(data.rows) / 1.5), 3 * data.actions)
-    return grow_trees(data, values, [np.arange(data.rows)] * TREES, min_leaf, rng)
+    return grow_trees(data, values, [np.arange(data.rows)] * TREES, min_leaf, rng, GROWING_ROWS)
 
 
 def local_counts(data: Transitions, rng: np.random.Generator) -> LocalCounts:
     from surefoot.regress.classes.tree_kernels import boxes
 
-    trees = neighbourhoods(data, np.zeros(data.rows), rng)
+    trees = neighbourhoods(data, np.zeros(data.rows) if data.amounts is None else data.amounts.logged, rng)
     leaves = trees.walk(data.features).take(data.state, axis=1)
     counts = group_sum((leaves * data.actions + data.action).ravel(), None, trees.leaves * data.actions)
     low, high = boxes(data.features, data.state.astype(np.uint32), leaves, trees.leaves)

@@ -19,7 +19,7 @@ WALKERS = 16
 BLOCK = 4096
 
 
-@kernel(fastmath=True, error_model="numpy")
+@kernel(nogil=True, fastmath=True, error_model="numpy")
 def grow(
     features: Features, state: Ints, action: Ints, target: Floats, actions: int, min_leaf: int, seed: int
 ) -> tuple[Ints, Floats, Ints]:
@@ -117,7 +117,7 @@ def _best_cut(count: Floats, total: Floats, size: int, min_leaf: int) -> int:
     return best
 
 
-@kernel()
+@kernel(nogil=True)
 def walk(features: Features, roots: Ints, column: Ints, threshold: Floats, child: Ints) -> Ints:
     """(trees, states): the leaf that each state reaches, as the number that `child` holds for it."""
     leaves = np.empty(len(roots) * len(features), np.uint32)
@@ -142,7 +142,7 @@ def walk(features: Features, roots: Ints, column: Ints, threshold: Floats, child
     return leaves.reshape(len(roots), len(features))
 
 
-@kernel(fastmath=True)
+@kernel(nogil=True, fastmath=True)
 def average(table: Floats, leaves: Ints, offset: float, mean: Floats) -> None:
     """Set `mean` to `offset` plus the mean over trees of the rows of `table` that each state reaches."""
     (trees, states), outputs = leaves.shape, table.shape[1]
@@ -159,7 +159,7 @@ def average(table: Floats, leaves: Ints, offset: float, mean: Floats) -> None:
                 mean[first + s, output] = offset + total[s, output] / trees
 
 
-@kernel(fastmath=True)
+@kernel(nogil=True, fastmath=True)
 def boxes(features: Features, state: Ints, leaves: Ints, count: int) -> tuple[Floats, Floats]:
     """(leaves, columns): the least and the greatest value among each leaf's rows."""
     low = np.full((count, features.shape[1]), 1e30, np.float32)
@@ -174,7 +174,7 @@ def boxes(features: Features, state: Ints, leaves: Ints, count: int) -> tuple[Fl
     return low, high
 
 
-@kernel(fastmath=True, error_model="numpy")
+@kernel(nogil=True, fastmath=True, error_model="numpy")
 def node_sums(
     column: Ints,
     child: Ints,
@@ -200,7 +200,7 @@ def node_sums(
                     sums[node, a] = sums[left, a] + sums[left + 1, a]
 
 
-@kernel(fastmath=True, error_model="numpy")
+@kernel(nogil=True, fastmath=True, error_model="numpy")
 def shrink(
     parent: Ints, leaf_nodes: Ints, counts: Floats, sums: Floats, level_rows: float, advantage_rows: float
 ) -> Floats:

@@ -85,16 +85,16 @@ class LeafAverage:
 
 
 def grow_trees(
-    data: Transitions, targets: Floats, samples: Sequence[Ints], min_leaf: int, rng: np.random.Generator
+    data: Transitions, targets: Floats, samples: Sequence[Ints], min_leaf: int, rng: np.random.Generator, most: int = MAX_ROWS
 ) -> Trees:
-    """One tree for each sample of rows."""
+    """One tree for each sample of rows, grown on about `most` of them."""
     from surefoot.regress.classes.tree_kernels import grow
 
     state, action = data.state.astype(np.uint32), data.action.astype(np.uint32)
     trees = []
     for rows in samples:
         # The shape of a tree gains little from more rows than this. All of them still fill its leaves.
-        share = min(1.0, MAX_ROWS / max(len(rows), 1))
+        share = min(1.0, most / max(len(rows), 1))
         rows = rows if share == 1 else rows[rng.random(len(rows)) < share]
         least, seed = int(np.ceil(min_leaf * share)), int(rng.integers(2**31))
         trees.append(grow(data.features, state[rows], action[rows], targets[rows], data.actions, least, seed))

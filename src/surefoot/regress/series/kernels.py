@@ -9,7 +9,7 @@ KNOTS = 8
 """Hinges and ramps bend at about this many places in a column. A step may fall between any two bins."""
 
 
-@kernel(fastmath=True)
+@kernel(nogil=True, fastmath=True)
 def products(columns: Floats, column: Ints, shape: Floats, out: Floats) -> None:
     """out[p] = Π_f slope·clip(columns[column[p, f]], low, high) + shift, over the factors with a slope."""
     for p in range(len(column)):
@@ -23,7 +23,7 @@ def products(columns: Floats, column: Ints, shape: Floats, out: Floats) -> None:
                     term[s] *= slope * min(max(x[s], low), high) + shift
 
 
-@kernel(fastmath=True)
+@kernel(nogil=True, fastmath=True)
 def histograms(
     bins: Ints, parents: Floats, parent: Ints, channel: Ints, gradient: Floats, curvature: Floats, size: int
 ) -> Floats:
@@ -42,7 +42,7 @@ def histograms(
     return sums
 
 
-@kernel(fastmath=True, error_model="numpy")
+@kernel(nogil=True, fastmath=True, error_model="numpy")
 def best_ramps(sums: Floats, centres: Floats, sizes: Ints) -> tuple[Floats, Ints]:
     """For each column and pair, the ramp clip(x, x_i, x_j) with the largest score statistic, and i·256 + j.
 
@@ -91,15 +91,24 @@ def best_ramps(sums: Floats, centres: Floats, sizes: Ints) -> tuple[Floats, Ints
     return scores, ends
 
 
-@kernel(fastmath=True)
-def mean_by_square(x: Floats, values: Floats) -> Floats:
-    """For each row of x, the mean of `values` with weights x²."""
-    means = np.empty(len(x))
+@kernel(nogil=True, fastmath=True)
+def sandwich(x: Floats, residual: Floats, ends: Ints) -> Floats:
+    """For each row of x, the variance of Σ x·residual over Σ x²: the larger by rows and by clusters.
+
+    A cluster is a run of rows, and `ends` has the place after each. With no `ends`, rows are independent.
+    """
+    ratios, scores = np.empty(len(x)), np.empty(len(residual), np.float32)
     for p in range(len(x)):
-        top = bottom = np.float32(0)
-        for i in range(len(values)):
-            square = x[p, i] * x[p, i]
-            top += square * values[i]
-            bottom += square
-        means[p] = top / (bottom + 1e-9)
-    return means
+        by_row = size = np.float32(0)
+        for i in range(len(residual)):
+            scores[i] = x[p, i] * residual[i]
+            by_row += scores[i] * scores[i]
+            size += x[p, i] * x[p, i]
+        by_cluster, first = 0.0, 0
+        for end in ends:
+            total = np.float32(0)
+            for i in range(first, end):
+                total += scores[np.uint64(i)]
+            by_cluster, first = by_cluster + total * total, end
+        ratios[p] = max(by_row, by_cluster) / (size + 1e-9)
+    return ratios

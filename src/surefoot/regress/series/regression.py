@@ -41,7 +41,7 @@ class SparseSeries:
 
 class SeriesRegression(Regression):
     name = "series"
-    linear = True
+    linear = smooth = True
 
     def __init__(self, data: Transitions, rng: np.random.Generator) -> None:
         super().__init__(data)
@@ -60,7 +60,7 @@ class SeriesRegression(Regression):
             )
         self._context = Context(behaviour, summaries, channels, cell)
         columns = np.concatenate([columns, derived], dtype=np.float32)
-        self._rows = SeriesRows(columns, layout, data.state, psi.astype(np.float32), primary, len(derived))
+        self._rows = SeriesRows(columns, layout, data.state, psi.astype(np.float32), primary, len(derived), data.episode)
         self._width: Caution | None = None
         self._rest: SeriesSolver | None = None
         self.rebuilt, self._gate = 0, _before_last_step(data)

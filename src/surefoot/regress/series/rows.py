@@ -4,10 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from surefoot.core.arrays import Floats, Ints
+from surefoot.core.arrays import Floats, Ints, changes, stable_order
 from surefoot.regress.interface import FeatureLayout
 from surefoot.regress.series.labels import RandomEffects
 from surefoot.regress.series.terms import label_codes
+
+MIN_CLUSTERS = 15
+"""A variance between fewer would be mostly noise."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +24,8 @@ class SeriesRows:
     families: tuple[range, ...] = ()
     """The primary channels, which come first and may depend on every column. The rest have to earn it."""
     derived: int = 0
+    cluster: Ints | None = None
+    """Rows with the same number may share some of their noise."""
 
     @property
     def count(self) -> int:
@@ -41,7 +46,19 @@ class SeriesRows:
         return [column for column in range(len(self.columns)) if column not in self.layout.of_many_labels]
 
     def take(self, rows: Ints) -> "SeriesRows":
-        return replace(self, state=self.state[rows], channels=self.channels.take(rows, axis=1))
+        return replace(self, state=self.state[rows], channels=self.channels.take(rows, axis=1), cluster=None if self.cluster is None else self.cluster[rows])
+
+    def sample(self, most: int, rng: np.random.Generator) -> Ints:
+        """The places of at most so many rows, cluster by cluster."""
+        some = np.arange(self.count) if self.count <= most else np.sort(rng.choice(self.count, most, replace=False))
+        return some if self.cluster is None else some[stable_order(self.cluster[some])]
+
+    def cluster_ends(self) -> Ints:
+        """Of rows in the order of `sample`. There are none if clusters are single rows, or too few."""
+        ends = np.empty(0, np.int64)
+        if self.cluster is not None:
+            ends = np.append(np.flatnonzero(changes(self.cluster))[1:], self.count)
+        return ends if MIN_CLUSTERS <= len(ends) < self.count else ends[:0]
 
     def gathered(self) -> "SeriesRows":
         """With a state for each row, in the rows' order."""

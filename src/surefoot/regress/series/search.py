@@ -94,6 +94,7 @@ class Structure:
 class Search:
     def __init__(self, rows: SeriesRows) -> None:
         self._rows = rows = rows.gathered()
+        self._ends = rows.cluster_ends()
         self._grid = Grid(rows.columns, rows.usable)
         none, index = np.empty(0, np.int64), np.empty((0, len(rows.columns)))
         self.found = Structure(self._grid, index, [], none, np.empty(0), np.empty(0), np.empty(0), none)
@@ -206,10 +207,10 @@ class Search:
         found.inflation = self._inflation(design.x)
 
     def _inflation(self, x: Floats) -> Floats:
-        """The sandwich variance over the usual one, so that an outlier or two cannot earn a term."""
-        from surefoot.regress.series.kernels import mean_by_square
+        """The sandwich variance over the usual one, so that no outlier or odd person can earn a term."""
+        from surefoot.regress.series.kernels import sandwich
 
-        return np.maximum(mean_by_square(x, self._residual**2) / self.found.noise, 1.0)
+        return np.maximum(sandwich(x, self._residual, self._ends) / self.found.noise, 1.0)
 
     def _weigh_rows(self) -> bool:
         grid = self._grid

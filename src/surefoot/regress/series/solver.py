@@ -16,6 +16,10 @@ SEARCH_ROWS = 60_000
 SWEEPS = 4
 """Of backfitting between the terms and the labels. Each cuts the error to about a third."""
 BLOCK = 8192
+HIDDEN = 20.0
+"""An effect that the search cannot see may be worth this much in chi-square: about two terms at its bar."""
+MISSHAPEN = 0.2
+"""A curve or a step is fitted by terms of roughly its shape, which miss by about this share of its size."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +46,7 @@ class SeriesSolver:
         self, rows: SeriesRows, y: Floats | None, rng: np.random.Generator, floor: float = 0
     ) -> None:
         """Suited to targets like `y`, whose noise has at least the variance `floor`; or linear, with None."""
-        self._rows, self._some = rows, np.arange(rows.count)
-        if rows.count > SEARCH_ROWS:
-            self._some = np.sort(rng.choice(rows.count, SEARCH_ROWS, replace=False))
+        self._rows, self._some = rows, rows.sample(SEARCH_ROWS, rng)
         self._search = Search(rows.take(self._some))
         self._fit(y, floor)
 
@@ -68,6 +70,7 @@ class SeriesSolver:
         gram = search.design.gram if len(some) == rows.count else self._gram()
         self._posterior = NormalPosterior.of(gram, np.zeros(len(gram)), found.prior, found.noise)
         self._doubt: Floats = np.zeros(len(gram))
+        self._inflation = found.inflation
         self._unseen: Floats = np.zeros(len(rows.channels))
         if y is not None:
             self._settle(found, gram, unit, floor, columns)
@@ -79,9 +82,9 @@ class SeriesSolver:
 
     @property
     def effect_freedom(self) -> float:
-        """The degrees of freedom that go to telling actions apart."""
+        """The degrees of freedom that go to telling actions apart, each weighed by its rows' noise."""
         of_labels = sum(effects.freedom[1:].sum() for effects in self._effects)
-        return float(self._posterior.freedom[self._channel > 0].sum() + of_labels)
+        return float((self._posterior.freedom * self._inflation)[self._channel > 0].sum() + of_labels)
 
     def series(self, y: Floats) -> Series:
         weights, tables = self._solve(y)
@@ -100,7 +103,8 @@ class SeriesSolver:
 
     def error(self) -> SeriesError:
         places, square = np.flatnonzero(self._channel > 0), self._scale**2
-        covariance = (self._posterior.covariance + np.diag(self._doubt))[np.ix_(places, places)]
+        widened = self._posterior.covariance * np.sqrt(np.outer(self._inflation, self._inflation))
+        covariance = (widened + np.diag(self._doubt))[np.ix_(places, places)]
         labels = self._label_effects([effects.uncertainty.T * self.noise for effects in self._effects])
         return SeriesError(
             self._product[places], self._channel[places], covariance * square, labels, self._unseen * square
@@ -138,9 +142,13 @@ class SeriesSolver:
         doubt = self._posterior.reweighed(found.family, found.sizes, found.searched, found.inflation)[1]
         faded = (self._posterior.freedom < FADED) & (np.arange(len(gram)) > 0)
         lost = (self._posterior.covariance.diagonal() + doubt) * faded
+        shaped = (found.searched > 0) | (self._channel >= (rows := self._rows).primary)
+        lost += shaped * (MISSHAPEN * self._posterior.mean) ** 2 * gram.diagonal() / gram[0, 0]
         self._unseen = group_sum(self._channel, lost, len(self._unseen))
+        squares = np.square(rows.channels[1 : rows.primary]).sum(dtype=np.float64)
+        self._unseen[1 : rows.primary] += HIDDEN * found.noise / max(squares, 1.0)
         found.keep(kept := np.flatnonzero(~faded))
-        self._doubt = doubt[kept]
+        self._doubt, self._inflation = doubt[kept], found.inflation
         self._posterior = NormalPosterior.of(
             gram[np.ix_(kept, kept)], np.zeros(len(kept)), found.prior, found.noise
         )
