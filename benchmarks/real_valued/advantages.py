@@ -23,7 +23,9 @@ def true_advantages(world, policy, state, action):
     """Both branches meet the same luck, so their difference is exact enough."""
     state, values = {name: np.repeat(column, ROLLOUTS) for name, column in state.items()}, []
     for first in (np.repeat(action, ROLLOUTS), world.behave(state, 0, np.random.default_rng(1))):
-        returns = world.returns(state, lambda rows, first=first: policy.act(rows) if rows["step"][0] else first)
+        returns = world.returns(
+            state, lambda rows, first=first: policy.act(rows) if rows["step"][0] else first
+        )
         values.append(returns.reshape(-1, ROLLOUTS).mean(axis=1))
     return values[0] - values[1]
 
@@ -57,7 +59,9 @@ def effect_error(name, episodes, seeds, learner):
     for seed in seeds:
         world = WORLDS[name](seed)
         table, state = world.draw(episodes, seed), world.start(2000, np.random.default_rng([seed, 5]))
-        values = fit_causal_forest(world, table) if learner == "forest" else default_policy(world, table).values
+        values = (
+            fit_causal_forest(world, table) if learner == "forest" else default_policy(world, table).values
+        )
         errors.append((values(state) - world.one_step_values(state)).var(axis=1).mean())
     return {"world": name, "episodes": episodes, "error": f"{np.sqrt(np.mean(errors)):.3g}"}
 

@@ -74,7 +74,9 @@ class World:
     def value(self, act=None):
         """Of `act(rows)`, where the rows hold the state and the step; or of the behaviour policy."""
         rng = np.random.default_rng(79)
-        return float(self.returns(self.start(EPISODES if self.steps > 1 else 3 * EPISODES, rng), act, rng).mean())
+        return float(
+            self.returns(self.start(EPISODES if self.steps > 1 else 3 * EPISODES, rng), act, rng).mean()
+        )
 
     def returns(self, state, act=None, rng=None):
         """Of one episode from each state, without the rewards' own noise."""

@@ -87,20 +87,6 @@ def test_a_cut_off_row_in_a_new_state_moves_as_its_neighbour_did():
     np.testing.assert_allclose(following, [7, 7.5, 1])
 
 
-@seeded
-@given(seeds)
-def test_arrivals_are_the_transpose_of_values(seed):
-    rng = np.random.default_rng(seed)
-    state, action, after = (
-        rng.integers(9, size=30),
-        rng.integers(2, size=30),
-        rng.integers(UNKNOWN_NEXT, 9, size=30),
-    )
-    successors = NextValueImputer(transitions(rng.normal(size=9), state, action, np.zeros(30), after))
-    v, weights, far = rng.normal(size=9), rng.random(30), np.array(1e9)
-    assert weights @ successors.values(v, -far, far) == pytest.approx(successors.arrivals(weights, 9) @ v)
-
-
 def test_a_loop_that_pays_stops_at_the_horizon():
     data = transitions([0.0], [0] * 40, [0, 1] * 20, [1] * 40, [0, TERMINATED] * 20)
     policy, fitted = learn(data, Forest(), Goal(1.0, 6))

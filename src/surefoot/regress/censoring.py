@@ -7,10 +7,11 @@ row borrows: its value changes as it did for the nearest state that took the sam
 import numpy as np
 
 from surefoot.core.arrays import UNKNOWN_NEXT, Floats, Ints, group_sum, index_of
-from surefoot.regress.interface import Features, Transitions, at_most
+from surefoot.regress.interface import Transitions, at_most
+from surefoot.regress.nearest import nearest
 
 MAX_DONORS = 2048
-BLOCK = 4096
+"""For each action. A search among more would be slow, and find one little nearer."""
 
 
 class NextValueImputer:
@@ -39,14 +40,6 @@ class NextValueImputer:
             following[self._cut] = np.clip(borrowed, low.min(), high.max())
         return following
 
-    def arrivals(self, weights: Floats, states: int) -> Floats:
-        """The transpose of `values`: how much of the rows' `weights` reaches each state."""
-        arrived = group_sum(self._next, weights * self._goes_on, states)
-        if len(self._cut):
-            lent = (group_sum(self._donor, weights[self._cut], len(self._sizes)) / self._sizes)[self._group]
-            arrived += group_sum(self._after, lent, states) - group_sum(self._before, lent, states)
-        return arrived
-
 
 def _donors(data: Transitions, cut: Ints, known: Ints) -> Ints:
     """The (s, a) that each cut-off row borrows from: its own, if that ever went on or nothing did."""
@@ -57,12 +50,6 @@ def _donors(data: Transitions, cut: Ints, known: Ints) -> Ints:
         if len(pairs):
             pairs = at_most(pairs, MAX_DONORS)
             asking = np.flatnonzero(needy & (data.action[cut] == action))
-            near = _nearest(data.features[pairs // data.actions], data.features[data.state[cut[asking]]])
+            near = nearest(data.features[pairs // data.actions], data.features[data.state[cut[asking]]])
             donor[asking] = pairs[near]
     return donor
-
-
-def _nearest(points: Features, queries: Features) -> Ints:
-    half_square = (points**2).sum(axis=1) / 2
-    blocks = (queries[first : first + BLOCK] for first in range(0, len(queries), BLOCK))
-    return np.concatenate([(half_square - block @ points.T).argmin(axis=1) for block in blocks])

@@ -20,9 +20,11 @@ from surefoot.regress.goal import Goal
 from surefoot.regress.interface import FunctionClass, QFunction, Regression, Targets, Transitions
 
 ITERATIONS_PER_REBUILD = 50
+"""Enough for a rare reward's value to spread before the structure is chosen by it."""
 MAX_ITERATIONS = 400
-MAX_EXACT_ITERATIONS = 20_000
-EXACT_TOLERANCE = 1e-7
+"""After the last rebuild. With acceleration, a fit that needs more is circling."""
+MAX_EXACT_ITERATIONS, EXACT_TOLERANCE = 20_000, 1e-7
+"""A table is cheap, and is solved until it matches dynamic programming."""
 JITTER_WINDOW = 10
 
 Backup = Callable[[Floats, float, int], Floats]
@@ -32,6 +34,18 @@ FQE_TOLERANCE = 0.1
 
 PolicyProbabilities = Callable[[int], Floats]
 """The step → π(a|s) as (states, actions). A goal that is not staged asks only for step 0."""
+
+
+def fitted_q_update(regression: Regression, v_t: Floats, v_t_next: Floats, gamma: float) -> Floats:
+    """f_{t+1} = argmin over f in F of Σ (f(s, a) − r − γ V_t(s'))², as (states, actions).
+
+    `v_t` is V_t at the log's states, and `v_t_next` is V_t(s') of each row, which is 0 after an ending.
+    """
+    return regression.values(bellman_targets(regression.data, v_t, v_t_next, gamma))
+
+
+def bellman_targets(data: Transitions, v_t: Floats, v_t_next: Floats, gamma: float) -> Targets:
+    return Targets(y=data.reward + gamma * v_t_next, baseline=v_t[data.state])
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +79,7 @@ def iterate(
     task: str,
     iterations: int | None = None,
 ) -> Fitted:
-    """Run the loop. `task` names the work to whoever watches its progress."""
+    """Run the loop, for so many `iterations` if given. `task` names the work to whoever watches it."""
     run = _Run(regression, goal)
     rebuilds, done = regression.rebuilds if run.successors.exist else min(regression.rebuilds, 1), 0
     while done < min(rebuilds, regression.rebuilds):  # a class may find that it needs no more
@@ -73,7 +87,9 @@ def iterate(
         if goal.staged:
             run.sweep(regression, backup_for(regression), keep=[])
         elif run.successors.exist:
-            run.settle(regression, backup_for(regression), tolerance, ITERATIONS_PER_REBUILD, hurry=regression.smooth)
+            run.settle(
+                regression, backup_for(regression), tolerance, ITERATIONS_PER_REBUILD, hurry=regression.smooth
+            )
         regression, done = regression.rebuild(run.targets), done + 1
     announce(task, rebuilds / (rebuilds + 2))
     if iterations is not None:
@@ -163,18 +179,19 @@ class _Run:
         return (lifted - plain) / step
 
     def _back_up(self, regression: Regression, backup: Backup, step: int) -> Floats:
-        q = regression.values(self.targets)
+        q = fitted_q_update(regression, self.v, self._following, self.goal.gamma)
         self.count += 1
         self.noise = _size(self.targets.y - q.ravel()[self.data.pair])
         return np.clip(backup(q, self.noise, step), self.low, self.high)
 
     def _start(self) -> None:
         self.v: Floats = np.zeros(self.data.states)
-        self.targets = Targets(self.data.reward, np.zeros(self.data.rows))
+        self._following: Floats = np.zeros(self.data.rows)
+        self.targets = bellman_targets(self.data, self.v, self._following, self.goal.gamma)
 
     def _move_to(self, v: Floats) -> None:
-        following = self.successors.values(v, self.low, self.high)
-        self.v, self.targets = v, Targets(self.data.reward + self.goal.gamma * following, v[self.data.state])
+        self.v, self._following = v, self.successors.values(v, self.low, self.high)
+        self.targets = bellman_targets(self.data, v, self._following, self.goal.gamma)
 
 
 def _size(values: Floats) -> float:

@@ -6,6 +6,7 @@ otherwise follows from the leaf counts of `coverage`.
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -57,7 +58,7 @@ def fitted_q_iteration(
     counts = coverage.counts(data.features)
 
     @lru_cache(maxsize=1)
-    def width_of(own: QFunction | None) -> Floats:
+    def width_of(own: Any) -> Floats:
         return _width(counts, own, data.features, data.allowed).astype(np.float32)
 
     def backup_for(regression: Regression) -> Backup:

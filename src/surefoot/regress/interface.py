@@ -13,6 +13,9 @@ from surefoot.core.arrays import Bools, Floats, Ints, factorize
 Features = NDArray[np.float32]
 """(states, columns): finite, C-contiguous and of about unit scale, as `Encoding` makes them."""
 
+FEW_LEVELS = 12
+"""So few amounts have the rows to be told apart one by one."""
+
 
 class FeatureLayout(NamedTuple):
     """What is known of the features beyond their values."""
@@ -32,6 +35,10 @@ class Amounts(NamedTuple):
     """The amount that each action stands for, in rising order."""
     logged: Floats
     """Each row's own, which may lie between the levels."""
+
+    def may_be_codes(self) -> bool:
+        """Whether these numbers could as well stand for unrelated actions: they are few, or not rounded."""
+        return len(self.levels) <= FEW_LEVELS or bool(np.isin(self.logged, self.levels).all())
 
 
 @dataclass(frozen=True, eq=False)

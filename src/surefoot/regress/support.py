@@ -1,6 +1,6 @@
 """How much of the log lies near a state, and which actions were taken there.
 
-"Near" is a leaf of about √n rows, in trees that split wherever the logger's habits change.
+"Near" is a leaf of about √n rows, in trees that split wherever the behaviour policy changes.
 """
 
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefoot.core.arrays import Floats, Ints, group_sum
-from surefoot.regress.classes.trees import LeafAverage, Trees, grow_trees
+from surefoot.regress.classes.trees import LeafAverage, grow_trees
 from surefoot.regress.interface import Features, Transitions
 
 TREES = 8
@@ -40,16 +40,12 @@ class LocalCounts:
         return support / len(self.counts.trees.roots)
 
 
-def neighbourhoods(data: Transitions, values: Floats, rng: np.random.Generator) -> Trees:
-    """Trees whose leaves hold rows with like habits and like `values`, and a few rows for each action."""
-    min_leaf = max(int(np.sqrt(data.rows) / 1.5), 3 * data.actions)
-    return grow_trees(data, values, [np.arange(data.rows)] * TREES, min_leaf, rng, GROWING_ROWS)
-
-
 def local_counts(data: Transitions, rng: np.random.Generator) -> LocalCounts:
     from surefoot.regress.classes.tree_kernels import boxes
 
-    trees = neighbourhoods(data, np.zeros(data.rows) if data.amounts is None else data.amounts.logged, rng)
+    min_leaf = max(int(np.sqrt(data.rows) / 1.5), 3 * data.actions)  # a few rows for each action
+    amounts = np.zeros(data.rows) if data.amounts is None else data.amounts.logged
+    trees = grow_trees(data, amounts, [np.arange(data.rows)] * TREES, min_leaf, rng, GROWING_ROWS)
     leaves = trees.walk(data.features).take(data.state, axis=1)
     counts = group_sum((leaves * data.actions + data.action).ravel(), None, trees.leaves * data.actions)
     low, high = boxes(data.features, data.state.astype(np.uint32), leaves, trees.leaves)

@@ -59,10 +59,16 @@ class _NetworkRegression(Regression):
         self._device = torch.device(settings.device or ("cuda" if torch.cuda.is_available() else "cpu"))
         # The first output is shared by all actions, which the others then need only tell apart.
         sizes = list(pairwise([data.features.shape[1], *settings.hidden, 1 + data.actions]))
+        # Drawn by NumPy, which leaves PyTorch's global generator alone.
         drawn = [rng.normal(0, np.sqrt(2 / size[0]), size) for size in sizes[:-1]] + [np.zeros(sizes[-1])]
-        self._weights = [self._tensor(weight).requires_grad_() for weight in drawn]
-        self._biases = [self._tensor(np.zeros(size[1])).requires_grad_() for size in sizes]
-        self._optimiser = torch.optim.Adam(self._weights + self._biases, settings.learning_rate)
+        self._layers = [
+            torch.nn.utils.skip_init(torch.nn.Linear, *size, device=self._device) for size in sizes
+        ]
+        for layer, weight in zip(self._layers, drawn):
+            layer.load_state_dict({"weight": self._tensor(weight.T), "bias": self._tensor(0 * weight[0])})
+        rectified = [part for layer in self._layers for part in (layer, torch.nn.ReLU())]
+        self._network = torch.nn.Sequential(*rectified[:-1])
+        self._optimiser = torch.optim.Adam(self._network.parameters(), settings.learning_rate)
         self._features = self._tensor(data.features)
         self._state, self._action = (
             torch.tensor(x, device=self._device).long() for x in (data.state, data.action)
@@ -72,9 +78,8 @@ class _NetworkRegression(Regression):
 
     def function(self, targets: Targets) -> Layers:
         self._train(targets)
-        weights, biases = (
-            [x.detach().cpu().numpy().copy() for x in part] for part in (self._weights, self._biases)
-        )
+        weights = [layer.weight.numpy(force=True).T.copy() for layer in self._layers]
+        biases = [layer.bias.numpy(force=True).copy() for layer in self._layers]
         weights[-1] = (weights[-1][:, :1] + weights[-1][:, 1:]).astype(np.float64) * self._scale
         biases[-1] = (biases[-1][:1] + biases[-1][1:]).astype(np.float64) * self._scale + self._mean
         return Layers(tuple(weights), tuple(biases))
@@ -90,7 +95,7 @@ class _NetworkRegression(Regression):
     def _train(self, targets: Targets) -> None:
         import torch
 
-        if targets is self._trained_on:
+        if self._trained_on and np.array_equal(targets.y, self._trained_on.y):
             return
         settings, first = self._settings, self._trained_on is None
         self._trained_on, self._mean, self._scale = targets, float(targets.y.mean()), float(targets.y.std())
@@ -105,10 +110,8 @@ class _NetworkRegression(Regression):
             torch.nn.functional.mse_loss(q[:, 0], y[rows]).backward()
             self._optimiser.step()
 
-    def _forward(self, hidden: "torch.Tensor") -> "torch.Tensor":
-        for weight, bias in zip(self._weights[:-1], self._biases):
-            hidden = (hidden @ weight + bias).relu()
-        outputs = hidden @ self._weights[-1] + self._biases[-1]
+    def _forward(self, features: "torch.Tensor") -> "torch.Tensor":
+        outputs = self._network(features)
         return outputs[:, :1] + outputs[:, 1:]
 
     def _tensor(self, values: Floats) -> "torch.Tensor":

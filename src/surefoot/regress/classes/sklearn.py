@@ -44,23 +44,43 @@ class Regressor:
             )
 
     def prepare(self, data: Transitions, rng: np.random.Generator) -> Regression:
+        for name in self._constraints():
+            given, layout = self.estimator.get_params()[name], data.layout
+            numbers_only = not (layout.flag_groups or layout.ranks or layout.clock)
+            if isinstance(given, dict) or not numbers_only or len(given) != data.features.shape[1]:
+                raise SurefootError(
+                    f"{name} must be a list with one entry for each state column, and those must be numbers "
+                    "that vary and have no blanks. Labels, blanks and a clock become further columns"
+                )
         return _Refitting(self, data, int(rng.integers(2**31)))
 
-    def fit(self, features: Features, y: Floats, seed: int) -> Any:
+    def fit(self, features: Features, y: Floats, seed: int, **changes: Any) -> Any:
         from sklearn.base import clone
 
         model = clone(self.estimator, safe=False)
-        if getattr(model, "random_state", 0) is None:
-            model.random_state = seed
+        changes |= {name: seed for name, value in self._parameters("random_state").items() if value is None}
+        if changes:
+            model.set_params(**changes)
         model.fit(features, y)
         return model
+
+    def _parameters(self, *names: str) -> dict[str, Any]:
+        """Those of these names, also inside a Pipeline. A bare object with fit and predict has none."""
+        found: dict[str, Any] = getattr(self.estimator, "get_params", dict)()
+        return {path: value for path, value in found.items() if path.rpartition("__")[2] in names}
+
+    def _constraints(self) -> list[str]:
+        """The parameters that are set, and go by the places of the columns."""
+        return [name for name, value in self._parameters("monotonic_cst").items() if value is not None]
 
     def _converts(self) -> bool:
         """Fit a small probe, and see that its arrays predict what it does."""
         rng = np.random.default_rng(0)
         features = rng.normal(size=(PROBE_ROWS, 3)).astype(np.float32)
         with warnings.catch_warnings(action="ignore"):
-            model = self.fit(features, 3 + np.sin(features).sum(axis=1), 0)
+            model = self.fit(
+                features, 3 + np.sin(features).sum(axis=1), 0, **dict.fromkeys(self._constraints())
+            )
         arrays = _as_arrays(model)
         return arrays is not None and np.allclose(arrays(features)[:, 0], model.predict(features), atol=1e-4)
 

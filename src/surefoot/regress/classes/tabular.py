@@ -1,13 +1,15 @@
 """Classes that average within cells: a table, the nearest prototype, and a finite set of functions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from surefoot.core.arrays import Floats, Hashes, Ints, group_sum, index_of, safe_divide, splitmix64
 from surefoot.core.validation import SurefootError
 from surefoot.regress.interface import Features, QFunction, Regression, Targets, Transitions
+from surefoot.regress.nearest import nearest
 
 ROWS_PER_VALUE = 10
 MAX_PROTOTYPES = 1024
@@ -28,27 +30,40 @@ class Table:
     """A value of its own for every state and action. FQI is then value iteration in the plug-in model."""
 
     def prepare(self, data: Transitions, rng: np.random.Generator) -> Regression:
-        return _TableRegression(data)
+        keys, place = np.unique(_keys(data.features), return_inverse=True)
+        return _CellMeans(data, "table", place, len(keys) + 1, partial(TableFunction, keys), exact=True)
 
 
-class _TableRegression(Regression):
-    name = "table"
-    linear = exact = True
+class _CellMeans(Regression):
+    """Least squares where each state has a `place`, and f is free for each place and action."""
 
-    def __init__(self, data: Transitions) -> None:
+    linear = True
+
+    def __init__(
+        self,
+        data: Transitions,
+        name: str,
+        place: Ints,
+        places: int,
+        record: Callable[[Floats], QFunction],
+        exact: bool = False,
+    ) -> None:
         super().__init__(data)
-        self._keys, self._place = np.unique(_keys(data.features), return_inverse=True)
-        self._cell = self._place[data.state] * data.actions + data.action
-        self._counts = group_sum(self._cell, None, (len(self._keys) + 1) * data.actions)
+        self.name, self.exact, self._place, self._record = name, exact, place, record
+        self._cell = place[data.state] * data.actions + data.action
+        self._counts = group_sum(self._cell, None, places * data.actions)
 
-    def function(self, targets: Targets) -> TableFunction:
+    def function(self, targets: Targets) -> QFunction:
+        return self._record(self._table(targets))
+
+    def values(self, targets: Targets) -> Floats:
+        return self._table(targets)[self._place]
+
+    def _table(self, targets: Targets) -> Floats:
         # Least squares leaves an unseen pair free. It gets less than any seen one.
         least = targets.y.min() - 1e-9 * (np.abs(targets.y).max() or 1.0)
         means = safe_divide(group_sum(self._cell, targets.y, len(self._counts)), self._counts, least)
-        return TableFunction(self._keys, means.reshape(-1, self.data.actions))
-
-    def values(self, targets: Targets) -> Floats:
-        return self.function(targets).table[self._place]
+        return means.reshape(-1, self.data.actions)
 
 
 @dataclass(frozen=True)
@@ -97,7 +112,7 @@ class NearestPrototype:
     table: Floats
 
     def __call__(self, features: Features) -> Floats:
-        return self.table[_nearest(self.centres, features)]
+        return self.table[nearest(self.centres, features)]
 
 
 @dataclass(frozen=True)
@@ -109,35 +124,17 @@ class Prototypes:
 
     def prepare(self, data: Transitions, rng: np.random.Generator) -> Regression:
         from sklearn.cluster import KMeans
+        from threadpoolctl import threadpool_limits
 
         points = data.features[np.unique(data.state)]
         usual = min(int(np.sqrt(data.rows) / 4), data.rows // (ROWS_PER_VALUE * data.actions), MAX_PROTOTYPES)
         distinct = len(np.unique(points @ rng.normal(size=points.shape[1])))
         count = min(self.count or max(usual, 4), distinct)
-        clusters = KMeans(count, n_init=1, max_iter=20, random_state=int(rng.integers(2**31))).fit(points)
-        return _Averages(data, clusters.cluster_centers_.astype(np.float32))
-
-
-class _Averages(Regression):
-    name = "prototypes"
-    linear = True
-
-    def __init__(self, data: Transitions, centres: Features) -> None:
-        super().__init__(data)
-        self._centres, self._place = centres, _nearest(centres, data.features)
-        self._cell = self._place[data.state] * data.actions + data.action
-        self._counts = group_sum(self._cell, None, len(centres) * data.actions)
-
-    def function(self, targets: Targets) -> NearestPrototype:
-        # Least squares leaves an unseen pair free. It gets the least target.
-        means = safe_divide(
-            group_sum(self._cell, targets.y, len(self._counts)), self._counts, float(targets.y.min())
-        )
-        return NearestPrototype(self._centres, means.reshape(-1, self.data.actions))
-
-    def values(self, targets: Targets) -> Floats:
-        return self.function(targets).table[self._place]
-
-
-def _nearest(centres: Features, features: Features) -> Ints:
-    return ((centres * centres).sum(axis=1) / 2 - features @ centres.T).argmin(axis=1)
+        with threadpool_limits(1, "openmp"):  # OpenMP's threads hang in a forked process
+            clusters = KMeans(count, n_init=1, max_iter=20, random_state=int(rng.integers(2**31))).fit(points)
+        centres = clusters.cluster_centers_.astype(np.float32)
+        # A centre with one row would be that person's record.
+        shared = group_sum(nearest(centres, data.features)[data.state], None, count) > 1
+        centres = centres[shared] if shared.any() else points.mean(axis=0, keepdims=True)
+        place = nearest(centres, data.features)
+        return _CellMeans(data, "prototypes", place, len(centres), partial(NearestPrototype, centres))

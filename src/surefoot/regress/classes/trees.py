@@ -85,7 +85,12 @@ class LeafAverage:
 
 
 def grow_trees(
-    data: Transitions, targets: Floats, samples: Sequence[Ints], min_leaf: int, rng: np.random.Generator, most: int = MAX_ROWS
+    data: Transitions,
+    targets: Floats,
+    samples: Sequence[Ints],
+    min_leaf: int,
+    rng: np.random.Generator,
+    most: int = MAX_ROWS,
 ) -> Trees:
     """One tree for each sample of rows, grown on about `most` of them."""
     from surefoot.regress.classes.tree_kernels import grow

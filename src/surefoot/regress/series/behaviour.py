@@ -5,15 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from surefoot.core.arrays import Floats, Ints, group_sum
-from surefoot.regress.interface import Transitions
+from surefoot.regress.interface import FEW_LEVELS, Transitions
 from surefoot.regress.series.candidates import Grid, Product, Term, times
 from surefoot.regress.series.labels import likely_variance
 from surefoot.regress.series.rows import SeriesRows
 from surefoot.regress.series.solver import SeriesSolver
 from surefoot.regress.series.terms import DEGREE, LabelEffect, Series, label_codes
 
-FEW_LEVELS = 12
-"""Up to this many amounts get a logit each. More are modelled by their mean and the spread about it."""
 MIN_ROWS, MAX_ROWS = 4000, 40_000
 """It is fitted to an eighth of the rows, within these limits. Advice depends on it only loosely."""
 ROUNDS, ADDED, MAX_LINEAR = 4, 5, 30
@@ -54,11 +52,19 @@ Behaviour = Softmax | AmountSpread
 def fit_behaviour(data: Transitions, columns: Floats, rng: np.random.Generator) -> Behaviour:
     rows = SeriesRows(columns, data.layout, data.state, np.ones((1, data.rows), np.float32))
     some = np.sort(rng.permutation(data.rows)[: np.clip(data.rows // 8, MIN_ROWS, MAX_ROWS)])
+    sample, taken = rows.take(some).gathered(), (data.action[some], np.arange(len(some)))
+    spread = None
     if data.amounts is not None and data.actions > FEW_LEVELS:
-        some = np.arange(data.rows) if data.layout.ranks else some
-        return _amount_spread(data, rows, some, rng)
-    logits = _logits(rows.take(some).gathered(), data.action[some], data.actions)
-    return Softmax(_with_labels(logits, rows, data.action) if data.layout.ranks else logits)
+        spread = _amount_spread(data, rows, np.arange(data.rows) if data.layout.ranks else some, rng)
+        if not data.amounts.may_be_codes():
+            return spread
+    logits = _logits(sample, taken[0], data.actions)
+    softmax = Softmax(_with_labels(logits, rows, data.action) if data.layout.ranks else logits)
+    if spread is None:
+        return softmax
+    # Akaike's criterion: a logit for each amount has to earn its many coefficients.
+    gain = np.log((softmax(sample.columns)[taken] + 1e-6) / (spread(sample.columns)[taken] + 1e-6)).sum()
+    return softmax if gain > logits.weights.size else spread
 
 
 def _logits(rows: SeriesRows, action: Ints, actions: int) -> Series:

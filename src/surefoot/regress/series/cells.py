@@ -6,15 +6,13 @@ a table where states differ at random, and far surpasses it where they do not.
 
 import numpy as np
 
-from surefoot.core.arrays import Floats, distinct
+from surefoot.core.arrays import Floats, distinct, group_sum
 from surefoot.regress.interface import Transitions, at_most
 from surefoot.regress.series.terms import Series, Terms
 
 MAX_VALUES = 32
 MAX_ENTRIES = 1_000_000
 """Cells times actions squared, which is what their effects cost to solve."""
-MIN_ROWS = 3
-"""A cell with fewer has no effect of its own, so the policy's file tells nothing of a lone person."""
 
 
 def cells_of(data: Transitions, columns: Floats) -> tuple[Series, int] | None:
@@ -52,6 +50,9 @@ def cells_of(data: Transitions, columns: Floats) -> tuple[Series, int] | None:
 
 
 def common_cells(ranks: Floats, cells: int, data: Transitions) -> Floats:
-    """`ranks` of the states, with the rare cells as unknown."""
+    """`ranks` of the states, with a cell that one episode alone was in as unknown, to keep it private."""
     code = np.rint(ranks * cells).astype(np.int64)
-    return np.where(np.bincount(code[data.state], minlength=cells)[code] >= MIN_ROWS, ranks, 1.0)
+    visitor = np.zeros(cells, np.int64)
+    visitor[code[data.state]] = data.episode
+    others = group_sum(code[data.state], data.episode != visitor[code[data.state]], cells)
+    return np.where(others[code] > 0, ranks, 1.0)

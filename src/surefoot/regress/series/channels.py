@@ -10,8 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from surefoot.core.arrays import Floats, Ints
-from surefoot.regress.interface import Amounts, Transitions
-from surefoot.regress.series.behaviour import FEW_LEVELS
+from surefoot.regress.interface import FEW_LEVELS, Amounts, Transitions
 from surefoot.regress.series.candidates import HEIGHT
 
 MAX_DEPARTURE = 4.0
@@ -67,12 +66,11 @@ def channels_for(data: Transitions, usual: Floats) -> tuple[Channels, Floats, tu
         mixing = np.vstack([np.zeros((1 + len(own), 3)), HEIGHT * PRACTICE])
         channels = Channels(table, mixing, np.zeros(data.actions))
         return channels, channels.at(data.action, usual), (range(1, 1 + len(own)),)
-    # A few numbers may well be codes for unrelated actions, so each keeps a channel of its own too.
-    few = data.actions <= FEW_LEVELS
+    few = data.amounts.may_be_codes()  # then each keeps a channel of its own too
     levels, logged = data.amounts.levels, data.amounts.logged.clip(*data.amounts.levels[[0, -1]])
     spread = max(float((logged - levels @ usual).std()), 0.05 * float(logged.std()))
     own = own if few else own[:0]
-    curves, at_rows = _curves(Amounts(levels, logged), bends=not few)
+    curves, at_rows = _curves(Amounts(levels, logged), bends=data.actions > FEW_LEVELS)
     table = np.vstack(
         [np.ones(data.actions), np.zeros(data.actions), own, curves, np.zeros((1 + few, data.actions))]
     )

@@ -104,11 +104,11 @@ def sandwich(x: Floats, residual: Floats, ends: Ints) -> Floats:
             scores[i] = x[p, i] * residual[i]
             by_row += scores[i] * scores[i]
             size += x[p, i] * x[p, i]
-        by_cluster, first = 0.0, 0
+        by_cluster, first = np.float32(0), 0
         for end in ends:
             total = np.float32(0)
             for i in range(first, end):
                 total += scores[np.uint64(i)]
             by_cluster, first = by_cluster + total * total, end
-        ratios[p] = max(by_row, by_cluster) / (size + 1e-9)
+        ratios[p] = np.maximum(by_row, by_cluster) / (size + 1e-9)
     return ratios

@@ -60,7 +60,9 @@ class SeriesRegression(Regression):
             )
         self._context = Context(behaviour, summaries, channels, cell)
         columns = np.concatenate([columns, derived], dtype=np.float32)
-        self._rows = SeriesRows(columns, layout, data.state, psi.astype(np.float32), primary, len(derived), data.episode)
+        self._rows = SeriesRows(
+            columns, layout, data.state, psi.astype(np.float32), primary, len(derived), data.episode
+        )
         self._width: Caution | None = None
         self._rest: SeriesSolver | None = None
         self.rebuilt, self._gate = 0, _before_last_step(data)

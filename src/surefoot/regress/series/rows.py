@@ -46,11 +46,20 @@ class SeriesRows:
         return [column for column in range(len(self.columns)) if column not in self.layout.of_many_labels]
 
     def take(self, rows: Ints) -> "SeriesRows":
-        return replace(self, state=self.state[rows], channels=self.channels.take(rows, axis=1), cluster=None if self.cluster is None else self.cluster[rows])
+        return replace(
+            self,
+            state=self.state[rows],
+            channels=self.channels.take(rows, axis=1),
+            cluster=None if self.cluster is None else self.cluster[rows],
+        )
 
     def sample(self, most: int, rng: np.random.Generator) -> Ints:
         """The places of at most so many rows, cluster by cluster."""
-        some = np.arange(self.count) if self.count <= most else np.sort(rng.choice(self.count, most, replace=False))
+        some = (
+            np.arange(self.count)
+            if self.count <= most
+            else np.sort(rng.choice(self.count, most, replace=False))
+        )
         return some if self.cluster is None else some[stable_order(self.cluster[some])]
 
     def cluster_ends(self) -> Ints:
