@@ -27,7 +27,7 @@ def test_every_class_learns_and_is_the_same_once_saved(options, tmp_path):
     if options.get("function_class") == "network" and not find_spec("torch"):
         pytest.skip("needs the torch extra")
     log, rows = read_decisions(decisions(3000)), customers(500, seed=1)
-    result = surefoot.fit(log, **options)
+    result = surefoot.fit(log, holdout=0.5, **options)
     result.policy.save(tmp_path / "p")
     loaded = surefoot.load(tmp_path / "p")
     assert np.mean(result.policy.act(rows) == best_offer(rows)) > 0.85
@@ -55,7 +55,7 @@ def test_case_19_huge_constant_and_blank_columns():
 
 
 def test_case_21_a_new_process_and_reordered_columns(tmp_path):
-    policy, rows = surefoot.fit(read_decisions(decisions(3000))).policy, customers(200, seed=1)
+    policy, rows = surefoot.fit(read_decisions(decisions(3000)), holdout=0).policy, customers(200, seed=1)
     policy.save(tmp_path / "offer.policy")
     rows[rows.columns[::-1]].to_csv(tmp_path / "rows.csv", index=False)
     command = "from surefoot.cli import main; main()"
@@ -71,7 +71,7 @@ def test_case_21_a_new_process_and_reordered_columns(tmp_path):
 
 
 def test_support_is_zero_for_far_numbers_new_labels_and_new_blanks():
-    policy = surefoot.fit(read_decisions(decisions(3000))).policy
+    policy = surefoot.fit(read_decisions(decisions(3000)), holdout=0).policy
     rows = {
         "income": [40_000, 5e6, 40_000, None],
         "age": [40, 40, 40, 40],
@@ -156,7 +156,9 @@ def test_a_fit_that_does_not_converge_says_so(monkeypatch):
 
 
 def test_a_lone_observation_gets_the_action_that_it_gets_in_a_table():
-    policy = surefoot.fit(surefoot.read(decisions(1000), state=["income", "age"], one_step=True)).policy
+    policy = surefoot.fit(
+        surefoot.read(decisions(1000), state=["income", "age"], one_step=True), holdout=0
+    ).policy
     rows = customers(50, seed=1)[["income", "age"]].to_numpy(dtype=float)
     rows[0, 1] = np.nan
     assert [policy.act(row)[0] for row in rows] == list(policy.act(rows))
@@ -182,7 +184,9 @@ def test_a_lone_success_is_learned_from_and_is_never_claimed_for():
     }
     won = np.arange(400) == 3
     log = surefoot.read(table | {"reward": 1.0 * won, "terminal": won})
-    fits = [surefoot.fit(log, function_class="linear", gamma=0.9, seed=seed) for seed in range(8)]
+    fits = [
+        surefoot.fit(log, function_class="linear", gamma=0.9, holdout=0.5, seed=seed) for seed in range(8)
+    ]
     unjudged = [fit for fit in fits if fit.judgement is None]
     assert 0 < len(unjudged) < len(fits)
     assert all("all episodes train" in fit.warnings[0] and fit.verdict == "unproven" for fit in unjudged)

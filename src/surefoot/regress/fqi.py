@@ -4,9 +4,10 @@
 otherwise follows from the leaf counts of `coverage`.
 """
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -62,7 +63,7 @@ def fitted_q_iteration(
         return _width(counts, own, data.features, data.allowed).astype(np.float32)
 
     def backup_for(regression: Regression) -> Backup:
-        width = width_of(regression.width())
+        width = width_of(cast(Hashable, regression.width()))
         return lambda q, noise, step: best_values(q, width, pessimism * noise)
 
     fitted = iterate(

@@ -28,6 +28,8 @@ IMMATERIAL = 0.05
 """Of the reward's noise. Finer detail in the value of what follows would be lost in the reward's error."""
 CAUTION = 0.6
 """The share of an unusual action's extra standard error that is charged. The prior has shrunk it already."""
+DOUBT, CONVINCING = 5.0, 8.0
+"""Caution grows by that factor where nothing shows that actions differ, and fades over this chi-square."""
 NEARBY_ROWS = 0.5
 """An action must have been taken this often among about √n like cases."""
 ALWAYS = Terms(np.zeros((1, 0), np.int64), np.zeros((1, 0, 4)))
@@ -127,7 +129,8 @@ class SeriesRegression(Regression):
         if self._width is None:
             rows, freedom = self.data.rows, max(solver.effect_freedom for solver in self._solvers)
             least = NEARBY_ROWS / max(np.sqrt(rows), 5 * self.data.actions)
-            size = CAUTION * np.sqrt((1 + freedom) / rows)
+            doubt = 1 + DOUBT * np.exp(-sum(solver.evidence for solver in self._solvers) / CONVINCING)
+            size = CAUTION * doubt * np.sqrt((1 + freedom) / rows)
             self._width = Caution(self._context.behaviour, float(size), float(least))
         return self._width
 

@@ -74,6 +74,7 @@ class SeriesSolver:
         self._unseen: Floats = np.zeros(len(rows.channels))
         if y is not None:
             self._settle(found, gram, unit, floor, columns)
+        self.evidence = 0.0 if y is None else self._evidence(unit)
 
     @property
     def noise(self) -> float:
@@ -85,6 +86,16 @@ class SeriesSolver:
         """The degrees of freedom that go to telling actions apart, each weighed by its rows' noise."""
         of_labels = sum(effects.freedom[1:].sum() for effects in self._effects)
         return float((self._posterior.freedom * self._inflation)[self._channel > 0].sum() + of_labels)
+
+    def _evidence(self, y: Floats) -> float:
+        """The chi-square of all that tells actions apart, after shrinkage."""
+        effect = self._channel > 0
+        coefficients, tables = self._backfit(y)
+        mean = coefficients[effect] / np.sqrt(self._inflation[effect])
+        total = mean @ np.linalg.solve(self._posterior.covariance[np.ix_(effect, effect)], mean)
+        for effects, table in zip(self._effects, tables):
+            total += (table[1:] ** 2 / effects.uncertainty.T[1:]).sum() / self._posterior.noise
+        return float(total)
 
     def series(self, y: Floats) -> Series:
         weights, tables = self._solve(y)
