@@ -75,24 +75,35 @@ def shares(records):
 
 
 def report(frame):
+    """Surefoot's own column and its worst runs are over all its logs. Comparisons are on shared logs."""
     from benchmarks.common import markdown
 
-    own = frame[frame["learner"] == "surefoot"].groupby(CELL, sort=False)
-    compared = frame[frame["seed"].isin(frame.loc[frame["learner"] == "ridge", "seed"])]
-    table = compared.pivot_table("share", CELL, "learner", sort=False)
-    table = table[[name for name in ("surefoot", *REFERENCES) if name in table]]
-    table["worst 5%"] = own["share"].apply(lambda runs: runs.nsmallest(-(-len(runs) // 20)).mean())
-    table["CPU s"] = own["seconds"].median()
+    frame = frame.sort_values("world", key=lambda names: names.map(list(WORLDS).index), kind="stable")
     for later in (False, True):
-        part = table[table.index.get_level_values("world").isin(LATER) == later].dropna(axis=1, how="all")
-        if len(part):
-            cells = part.map(lambda share: "" if np.isnan(share) else f"{share:.2f}")
-            markdown(cells.reset_index().to_dict("records"))
-            for name in part.columns.intersection(REFERENCES):
-                regret = (1 - part[["surefoot", name]].dropna()).mean()
-                print(f"Regret on the cells of {name}: {regret.iloc[0]:.3f} against {regret.iloc[1]:.3f}")
-            behind = part[part.columns.intersection(REFERENCES)].max(axis=1) - part["surefoot"]
-            print(f"Over 0.03 behind the cell's best: {behind[behind > 0.03].round(2).to_dict()}\n")
+        part = frame[frame["world"].isin(LATER) == later]
+        runs = part.pivot_table("share", [*CELL, "seed"], "learner", sort=False)
+        names = [name for name in REFERENCES if name in runs]
+        if not names:
+            continue
+        own = part[part["learner"] == "surefoot"].groupby(CELL, sort=False)
+        table = pd.DataFrame({"all logs": own["share"].mean()})
+        table["worst 5%"] = own["share"].apply(lambda cell: cell.nsmallest(-(-len(cell) // 20)).mean())
+        table["CPU s"] = own["seconds"].median()
+        table = table.join(runs.dropna(subset="ridge").groupby(CELL).mean()[["surefoot", *names]])
+        markdown(
+            table.map(lambda share: "" if np.isnan(share) else f"{share:.2f}")
+            .reset_index()
+            .to_dict("records")
+        )
+        behind = {}
+        for name in names:
+            cells = runs[["surefoot", name]].dropna().groupby(CELL).mean()
+            behind[name], regret = cells[name] - cells["surefoot"], (1 - cells).mean()
+            print(
+                f"Regret on the {len(cells)} cells of {name}: {regret.iloc[0]:.3f} against {regret.iloc[1]:.3f}"
+            )
+        most = pd.DataFrame(behind).max(axis=1)
+        print(f"Over 0.03 behind the cell's best: {most[most > 0.03].round(2).to_dict()}\n")
 
 
 def main():

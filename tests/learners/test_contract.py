@@ -26,7 +26,7 @@ LOG = logged(WORLD, WORLD.uniform, 2000, seed=0)
 
 @pytest.fixture(scope="module", params=LEARNERS, ids=lambda options: "-".join(options.values()))
 def learner(request):
-    return request.param | {"gamma": WORLD.gamma}
+    return request.param | {"gamma": WORLD.gamma, "holdout": 0.5}
 
 
 @pytest.fixture(scope="module")
@@ -64,5 +64,5 @@ def test_the_seed_settles_everything(result, learner):
 
 
 def test_with_no_holdout_nothing_is_claimed(learner):
-    claims = surefoot.fit(LOG, holdout=0, **learner).to_dict()
+    claims = surefoot.fit(LOG, **learner | {"holdout": 0}).to_dict()
     assert (claims["policy"], claims["verdict"]) == (None, "unproven")

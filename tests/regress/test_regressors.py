@@ -17,7 +17,7 @@ from tests.regress.tables import corridor, learn
 
 def test_monotonic_constraints_hold_on_numbers_and_are_refused_on_labels():
     tree = DecisionTreeRegressor(monotonic_cst=[1, 0])
-    log = surefoot.read(decisions(400), state=["income", "age"], one_step=True)
+    log = surefoot.read(decisions(400).dropna(), state=["income", "age"], one_step=True)
     policy = surefoot.fit(log, function_class=tree, holdout=0).policy
     values = policy.values({"income": np.linspace(20_000, 90_000, 30), "age": np.full(30, 40)})
     assert (np.diff(values, axis=0) >= 0).all()
