@@ -21,8 +21,8 @@ from surefoot.report.html import MIN_SHOWN
 from surefoot.report.wording import leading
 
 LISTED = 8
-MAX_PLANNED_ROWS = 20_000
-"""A plan learns a dozen policies. On a larger log it would take longer than the fit did."""
+MAX_PLANNED_ROWS, MAX_PLANNED_STEPS = 20_000, 100
+"""A plan learns a dozen policies. On a larger or longer log it would take longer than the fit did."""
 PROFILED = 2
 """How many of the leading columns get a picture."""
 
@@ -129,7 +129,8 @@ def _common_actions(explanation: Explanation) -> dict[str, Any]:
 def _plan(case: Case, explanation: Explanation) -> dict[str, Any] | None:
     """None where `collect` cannot plan, or not quickly; and where more such episodes would not help."""
     log, checks = case.context.log, case.context.checks
-    quick = isinstance(log, Log) and log.rows <= MAX_PLANNED_ROWS and explanation.by_state
+    small = log.rows <= MAX_PLANNED_ROWS and log.stats.longest <= MAX_PLANNED_STEPS
+    quick = isinstance(log, Log) and small and explanation.by_state
     if not quick or checks["markov"].failed or checks["drift"].failed:
         return None
     try:
