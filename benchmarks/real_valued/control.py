@@ -4,8 +4,9 @@ python -m benchmarks.real_valued.control [TASK ...] [--without PART] [--first 20
     [--d3rlpy PYTHON]
 
 All episodes train, as they do for the policy that cross-fitting saves. --without switches off one of the
-additions for control. Time is for reading the table and learning, with the kernels already compiled. The references run
-on the first log of each task, and learn from all of it. PYTHON is that of an environment with d3rlpy.
+additions for control. Time is for reading the table and learning, with the kernels already compiled. The
+references run on the first log of each task, and learn from all of it. PYTHON is that of an environment
+with d3rlpy.
 """
 
 import argparse

@@ -99,9 +99,7 @@ def report(frame):
         for name in names:
             cells = runs[["surefoot", name]].dropna().groupby(CELL).mean()
             behind[name], regret = cells[name] - cells["surefoot"], (1 - cells).mean()
-            print(
-                f"Regret on the {len(cells)} cells of {name}: {regret.iloc[0]:.3f} against {regret.iloc[1]:.3f}"
-            )
+            print(f"Regret, {len(cells)} cells of {name}: {regret.iloc[0]:.3f} against {regret.iloc[1]:.3f}")
         most = pd.DataFrame(behind).max(axis=1)
         print(f"Over 0.03 behind the cell's best: {most[most > 0.03].round(2).to_dict()}\n")
 
