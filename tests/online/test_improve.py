@@ -58,6 +58,8 @@ class Failing(WorldEnv):
         (spaces.Discrete(4, start=-1), int),
         (spaces.MultiDiscrete([2, 3], start=[4, -1]), lambda seen: seen[1]),
         (spaces.Tuple([spaces.Discrete(3), spaces.MultiBinary(2)]), lambda seen: seen[1][0]),
+        (spaces.Box(-1, 1, (2, 2)), lambda seen: seen[1, 0]),
+        (spaces.Dict(z=spaces.Discrete(2), state=spaces.Discrete(2)), lambda seen: seen["z"]),
         (spaces.Dict(a=spaces.Discrete(2), b=spaces.Box(-1, 1, (1, 2))), lambda seen: seen["b"][0, 1]),
     ],
 )
@@ -65,6 +67,9 @@ def test_it_learns_in_any_space(space, key, tmp_path):
     result = surefoot.improve(Guess(space, key), episodes=150, check=100, save=tmp_path / "log.csv")
     assert result.policy.actions == [5, 6]
     assert result.to_dict()["policy"]["estimate"] > 0.9
+    result.policy.save(tmp_path / "guess.policy")
+    policy, observations = surefoot.load(tmp_path / "guess.policy"), [space.sample() for _ in range(20)]
+    assert np.mean([policy.act(seen)[0] == 5 + (key(seen) > 0) for seen in observations]) >= 0.8  # case 60
     again = surefoot.improve(Guess(space, key), episodes=150, save=tmp_path / "log.csv")
     assert all(np.array_equal(again.table[name], column) for name, column in result.table.items())
 
@@ -87,6 +92,15 @@ def test_the_checks_interval_covers_a_skewed_mean(episodes):
     samples = 1.0 * (random.random((400, episodes)) < 0.9)
     checks = [replace(result, checked=sample).to_dict()["policy"] for sample in samples]
     assert sum(c["low"] is not None and not c["low"] <= 0.9 <= c["high"] for c in checks) <= 0.05 * 400
+
+
+def test_an_observation_may_come_with_its_step():
+    policy = surefoot.improve(RIVER, episodes=200, gamma=1).policy
+    assert [policy.act({"observation": 0, "step": step})[0] for step in (0, 19)] == [1, 0]
+    with pytest.raises(SurefootError, match="step"):
+        policy.act(0)
+    with pytest.raises(SurefootError, match="is not an observation"):
+        policy.act({"observation": (0, 1), "step": 0})
 
 
 def test_nothing_is_claimed_without_a_check():

@@ -36,7 +36,6 @@ from surefoot.online.loop import (
     Agent,
     EnvRunner,
     check_epsilon,
-    default_epsilon,
     gather,
     logged_rows,
     reach_of,
@@ -173,9 +172,8 @@ def improve(
             buffer, done = Buffer(spaces, record), len(first_rows(earlier))
             agent = _agent(spaces, settings, choice, function_class, episodes, buffer)
             agent.remember(joined(logged, earlier))
-            first, fading = (default_epsilon(settings), agent.fading) if epsilon is None else (epsilon, 0.0)
             runner = EnvRunner(world, steps, [seed, done])
-            gather(runner, agent, buffer, range(done, episodes), lambda k: first / (1 + k) ** fading)
+            gather(runner, agent, buffer, range(done, episodes), epsilon)
             rows = joined(earlier, buffer.rows())
 
             announce("Learning")

@@ -15,7 +15,7 @@ from surefoot.core.progress import listening
 from surefoot.core.settings import Settings
 from surefoot.learners.fqi import as_function_class
 from surefoot.online.buffer import UNKNOWN_STEP, WENT_ON, Buffer, Experience, joined, outcomes, record_type
-from surefoot.online.loop import ANY_ACTION
+from surefoot.online.loop import ANY_ACTION, default_epsilon
 from surefoot.online.novelty import novelty, novelty_weight
 from surefoot.online.spaces import Spaces
 from surefoot.policy import FittedPolicy, PolicyMetadata
@@ -29,9 +29,10 @@ from surefoot.regress.interface import QFunction, at_most
 from surefoot.regress.support import local_counts
 
 ENCODING_ROWS = 100_000
-CONTESTS = 3
+COMPARISONS = 3
 """At how many of the steps the classes are compared. The steps before keep the winner."""
-
+FEW_ROWS = 1000
+"""With fewer, one fold cannot tell the classes apart and speed is no concern: the least error on all wins."""
 FIRST_ROUND, GROWTH = 10, 1.3
 """It fits again once it has this many times the online episodes of the last fit, and ten more."""
 
@@ -94,7 +95,7 @@ class Refit:
                 following = stages[0].function(self.encoding(self._spaces.values(now["next_state"])))
                 now["reward"] += self._gamma * _best(following, self._allowed(now["next_state"]))
             data = self.transitions(now, successors=False)
-            if len(stages) % -(-steps // CONTESTS) == 0:
+            if len(stages) % -(-steps // COMPARISONS) == 0:
                 chosen = given or self._better_class(data)
             (stage,) = self._regress(data, Goal(self._gamma, 1), chosen)
             stages.insert(0, replace(stage, steps_left=len(stages) + 1))
@@ -104,14 +105,19 @@ class Refit:
         """Prototypes, which are far quicker, unless a forest is clearly better on held-out rows."""
         if data.rows < FOLDS:
             return Forest()
-        held = data.folds(FOLDS, self._rng) == 0
-        (training, _), (test, _) = data.take(~held), data.take(held)
+        fold, used = data.folds(FOLDS, self._rng), FOLDS if data.rows < FEW_ROWS else 1
+        splits = [(data.take(fold != k)[0], data.take(fold == k)[0]) for k in range(used)]
 
-        def errors(function_class: FunctionClass) -> np.ndarray:
-            (stage,) = self._regress(training, Goal(self._gamma, 1), function_class)
-            return (stage.function(test.features).ravel()[test.pair] - test.reward) ** 2
+        def errors(function_class: FunctionClass) -> Floats:
+            misses = []
+            for train, test in splits:
+                (stage,) = self._regress(train, Goal(self._gamma, 1), function_class)
+                misses.append(stage.function(test.features).ravel()[test.pair] - test.reward)
+            return np.concatenate(misses) ** 2
 
-        return Forest() if clearly_worse(errors(Prototypes()), errors(Forest())) else Prototypes()
+        prototypes, forest = errors(Prototypes()), errors(Forest())
+        worse = prototypes.mean() > forest.mean() if used > 1 else clearly_worse(prototypes, forest)
+        return Forest() if worse else Prototypes()
 
     def _regress(
         self, data: Transitions, goal: Goal, function_class: FunctionClass
@@ -144,18 +150,23 @@ def _common_length(rows: Experience, horizon: int | None) -> int | None:
 
 class HyQ:
     name = "hy-q"
-    fading = 0.0
 
     def __init__(self, spaces: Spaces, settings: Settings, function_class: Any, buffer: Buffer) -> None:
         self._spaces, self._settings = spaces, settings
         self._class = None if function_class is None else as_function_class(function_class)
         self._rows: Experience = np.empty(0, record_type(spaces))
         self._buffer, self._masks = buffer, dict[bytes, Bools]()
+        self._epsilon = default_epsilon(settings)
         self._rules: list[QFunction] = []
         self._rng, self._due = np.random.default_rng([settings.seed, 6]), 0.0
 
     def remember(self, rows: Experience) -> None:
         self._rows = joined(self._rows, rows)
+        longest = self._rows["step"].max(initial=UNKNOWN_STEP) + 1
+        self._epsilon = default_epsilon(self._settings, longest or np.inf)
+
+    def epsilon(self, episode: int) -> float:
+        return self._epsilon
 
     def begin(self, episode: int) -> None:
         if episode < self._due:

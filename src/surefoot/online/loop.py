@@ -25,6 +25,7 @@ ANY_ACTION = -1
 MASK = "action_mask"
 
 MAX_EPSILON = 0.1
+"""Even in short episodes, most actions are then the learner's own."""
 ANNOUNCEMENTS = 1000
 
 
@@ -113,8 +114,9 @@ class Agent(Protocol):
     """It reads what it has played from the buffer that it was made with."""
 
     name: str
-    fading: float
-    """The default probability of a random action falls as the episodes to this power."""
+
+    def epsilon(self, episode: int) -> float:
+        """The default probability of a random action in that episode."""
 
     def remember(self, rows: Experience) -> None:
         """Take in rows that were gathered before."""
@@ -138,9 +140,9 @@ def check_epsilon(epsilon: float | None) -> None:
     require(sound, "epsilon", "from 0 to 1", epsilon)
 
 
-def default_epsilon(settings: Settings) -> float:
+def default_epsilon(settings: Settings, longest: float = math.inf) -> float:
     """About one random action in an episode, so that the rest of it still goes where it was meant to."""
-    return min(1 / (settings.horizon or reach_of(settings)), MAX_EPSILON)
+    return min(1 / min(settings.horizon or reach_of(settings), longest), MAX_EPSILON)
 
 
 def logged_rows(log: Log, spaces: Spaces, settings: Settings) -> Experience:
@@ -153,12 +155,10 @@ def logged_rows(log: Log, spaces: Spaces, settings: Settings) -> Experience:
     return rows
 
 
-def gather(
-    runner: EnvRunner, agent: Agent, buffer: Buffer, episodes: range, epsilon: Callable[[int], float]
-) -> None:
+def gather(runner: EnvRunner, agent: Agent, buffer: Buffer, episodes: range, epsilon: float | None) -> None:
     choose, stride = agent.choose, len(episodes) // ANNOUNCEMENTS + 1
     for episode in episodes:
         if episode % stride == 0:
             announce("Exploring", episode / episodes.stop)
         agent.begin(episode)
-        runner.play(episode, choose, buffer, epsilon(episode))
+        runner.play(episode, choose, buffer, agent.epsilon(episode) if epsilon is None else epsilon)

@@ -21,6 +21,7 @@ from surefoot.mdp.empirical import discounted_steps
 from surefoot.mdp.model import pair_keys
 from surefoot.online.buffer import Buffer, Experience, first_rows, joined, log_of
 from surefoot.online.counts import VISITS, OnlineCounts
+from surefoot.online.loop import default_epsilon
 from surefoot.online.spaces import Spaces
 from surefoot.online.ucbvi import Optimism, ucbvi
 from surefoot.policy import Policy, PolicyMetadata
@@ -38,6 +39,8 @@ WALK = 2.0
 RETRIES = 0.5
 """A pair keeps some of that hope until it has had this times the log of the average pair's tries, so that a
 prize that its first tries missed is still found. A thick log raises the number."""
+FADING = 2 / 3
+"""Random actions give the log its propensities. Falling at this power they cost ∛K, under the bonus's √K."""
 STALE = 0.25
 """A plan is kept until some pair's count has grown by this share, which spares most of the planning."""
 FIRST_SWEEPS, EPISODE_SWEEPS, STEP_SWEEPS = 2_000, 50, 4
@@ -60,7 +63,6 @@ class UcbVi:
     """With a horizon its rule depends on the step. Without one it is discounted and stationary."""
 
     name = "ucb-vi"
-    fading = 2 / 3  # random actions then cost ∛K, well under the bonus's √K
 
     def __init__(
         self, spaces: Spaces, settings: Settings, choice: BonusChoice, episodes: int, buffer: Buffer
@@ -81,8 +83,12 @@ class UcbVi:
         self._uses = np.ones(states * actions, dtype=np.int64)
         # `choose` runs at every step, and memory views are several times quicker there than arrays.
         self._choices, self._uses_left = self.choice.ravel().data, self._uses.data
+        self._first_epsilon = default_epsilon(settings)
         self._stride = states if horizon else 0
         self._episode, self._sweeps, self._rewards, self._due = 0, FIRST_SWEEPS, b"", True
+
+    def epsilon(self, episode: int) -> float:
+        return self._first_epsilon / (1 + episode) ** FADING
 
     def remember(self, rows: Experience) -> None:
         self._count(rows)

@@ -20,6 +20,7 @@ from surefoot.ingest.sources.table import FormatOptions, SourceTable
 from surefoot.ingest.steps import tells_steps
 from surefoot.policy.file.archive import write_archive
 from surefoot.policy.metadata import Arrays, Header, PolicyMetadata
+from surefoot.policy.observations import observed_rows
 
 DRAWN_CELLS = 1_000_000
 """Rows times actions that are drawn at once, which bounds the memory that draws take."""
@@ -211,7 +212,7 @@ class Policy(ABC):
         return np.array(self.actions, dtype=None if plain else object)
 
     def _read(self, source: Source, options: FormatOptions, values: bool = False) -> InferenceRows:
-        table = open_rows(source, self.metadata.columns, options)
+        table = open_rows(observed_rows(source, self.metadata), self.metadata.columns, options)
         rows = rows_of(table, self.metadata.columns, self.metadata.roles, self.needs_steps(table, values))
         self.metadata.refuse_near_bans(rows.strangers)
         for found in rows.strangers:

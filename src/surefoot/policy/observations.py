@@ -37,10 +37,17 @@ def _fits(given: Any, layout: Any) -> bool:
         if isinstance(given, Number | np.generic):
             return math.prod(layout) == 1
         return isinstance(given, np.ndarray | list) and np.shape(np.asarray(given, object)) == tuple(layout)
-    if keys := layout.get("keys"):
+    if not isinstance(layout, dict):  # a damaged file
+        return False
+    if isinstance(keys := layout.get("keys"), dict):
         return isinstance(given, Mapping) and all(k in given and _fits(given[k], keys[k]) for k in keys)
-    items = layout["items"]
-    return isinstance(given, tuple) and len(given) == len(items) and all(map(_fits, given, items))
+    items = layout.get("items")
+    return (
+        isinstance(given, tuple)
+        and isinstance(items, list)
+        and len(given) == len(items)
+        and all(map(_fits, given, items))
+    )
 
 
 def _values(given: Any, layout: Any) -> Iterator[Any]:
