@@ -55,11 +55,17 @@ def test_it_finds_next_to_nothing_in_noise():
 def test_the_sandwich_is_the_larger_of_the_variances_by_row_and_by_cluster(seed):
     rng = np.random.default_rng(seed)
     x, residual = rng.normal(size=(3, 40)).astype(np.float32), rng.normal(size=40).astype(np.float32)
-    by_row, by_cluster = (
-        ((x * residual).reshape(3, -1, size).sum(axis=2) ** 2).sum(axis=1) for size in (1, 4)
-    )
-    wanted = np.maximum(by_row, by_cluster) / (x * x).sum(axis=1)
-    np.testing.assert_allclose(sandwich(x, residual, np.arange(4, 41, 4)), wanted, rtol=1e-4)
+
+    def jackknife(term, size):
+        total = 0.0
+        for held in np.arange(40).reshape(-1, size):
+            kept = np.setdiff1d(np.arange(40), held)
+            slope = term[kept] @ residual[kept] / (term[kept] @ term[kept])
+            total += (term[held] @ (residual[held] - slope * term[held])) ** 2
+        return total / (term @ term)
+
+    wanted = [max(jackknife(term, 1), jackknife(term, 4)) for term in x]
+    np.testing.assert_allclose(sandwich(x, residual, np.arange(4, 41, 4)), wanted, rtol=0.01)
 
 
 @seeded

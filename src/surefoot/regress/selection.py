@@ -21,6 +21,8 @@ from surefoot.regress.control.regression import as_control
 from surefoot.regress.interface import FunctionClass, QFunction, Regression, Targets, Transitions
 from surefoot.regress.series.regression import SeriesRegression
 
+MAX_ACTIONS = 128
+"""A series costs the cube of the number of actions, and a forest only that number."""
 RECURRING = 4
 """With this many rows for each state, states have counts of their own that are worth a look."""
 
@@ -30,6 +32,8 @@ class Auto:
     forest: Forest = Forest()  # noqa: RUF009
 
     def prepare(self, data: Transitions, rng: np.random.Generator) -> Regression:
+        if data.actions > MAX_ACTIONS:
+            return self.forest.prepare(data, rng)
         if control := as_control(data, self.forest, rng):
             return control
         return _SeriesFirst(SeriesRegression(data, rng), self.forest, rng)

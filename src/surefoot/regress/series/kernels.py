@@ -91,24 +91,29 @@ def best_ramps(sums: Floats, centres: Floats, sizes: Ints) -> tuple[Floats, Ints
     return scores, ends
 
 
-@kernel(nogil=True, fastmath=True)
+@kernel(nogil=True, fastmath=True, error_model="numpy")
 def sandwich(x: Floats, residual: Floats, ends: Ints) -> Floats:
     """For each row of x, the variance of Σ x·residual over Σ x²: the larger by rows and by clusters.
 
+    Each residual is what a slope in x leaves when fitted without that row or cluster, as in the jackknife.
     A cluster is a run of rows, and `ends` has the place after each. With no `ends`, rows are independent.
     """
-    ratios, scores = np.empty(len(x)), np.empty(len(residual), np.float32)
-    for p in range(len(x)):
-        by_row = size = np.float32(0)
-        for i in range(len(residual)):
-            scores[i] = x[p, i] * residual[i]
-            by_row += scores[i] * scores[i]
-            size += x[p, i] * x[p, i]
-        by_cluster, first = np.float32(0), 0
+    ratios, zero, one = np.empty(len(x)), np.float32(0), np.float32(1.001)
+    for p, term in enumerate(x):
+        size, moment = np.float32(1e-9), zero
+        for i in range(len(term)):
+            size += term[i] * term[i]
+            moment += term[i] * residual[i]
+        slope, by_row, by_cluster, first = moment / size, zero, zero, 0
+        for i in range(len(term)):
+            score = term[i] * (residual[i] - slope * term[i]) / (one - term[i] * term[i] / size)
+            by_row += score * score
         for end in ends:
-            total = np.float32(0)
-            for i in range(first, end):
-                total += scores[np.uint64(i)]
-            by_cluster, first = by_cluster + total * total, end
-        ratios[p] = np.maximum(by_row, by_cluster) / (size + 1e-9)
+            total, own = zero, zero
+            for i in range(np.uint64(first), np.uint64(end)):
+                total += term[i] * residual[i]
+                own += term[i] * term[i]
+            score = (total - slope * own) / (one - own / size)
+            by_cluster, first = by_cluster + score * score, end
+        ratios[p] = np.maximum(by_row, by_cluster) / size
     return ratios

@@ -1,7 +1,7 @@
 """The series as a function class.
 
-Q is fitted in two parts where that lowers the noise: the reward, once, and the value of what follows, at
-each iteration. Rewards are often far noisier than next states, and neither part then blurs the other.
+Q is fitted in two parts: the reward, once, and the value of what follows, at each iteration.
+Rewards are often far noisier than next states, and neither part then blurs the other.
 """
 
 import copy
@@ -19,11 +19,10 @@ from surefoot.regress.series.rows import SeriesRows
 from surefoot.regress.series.solver import SeriesSolver
 from surefoot.regress.series.terms import Terms
 
-REBUILDS = 5
-STILL_LEARNING = 6
+REBUILDS, STILL_LEARNING = 5, 6
+"""Terms are sought again as the values take shape: at most so often, and only while so many are found."""
 SUMMARIES = 2
-OFFSETTING = -0.3
-"""Where the two parts' noises are correlated below this they cancel, as when a sale takes from the stock."""
+"""Of the behaviour policy. More would each carry little, and cost a term."""
 IMMATERIAL = 0.05
 """Of the reward's noise. Finer detail in the value of what follows would be lost in the reward's error."""
 CAUTION = 0.6
@@ -47,43 +46,25 @@ class SeriesRegression(Regression):
 
     def __init__(self, data: Transitions, rng: np.random.Generator) -> None:
         super().__init__(data)
-        columns = np.ascontiguousarray(data.features.T)
-        behaviour = fit_behaviour(data, columns, rng)
-        self._rng, self._usual = rng, behaviour(columns)
-        usual = self._usual[:, data.state]
-        channels, psi, primary = channels_for(data, usual)
-        summaries = _summaries(usual, channels.levels)
-        layout, derived, cell = data.layout, summaries @ self._usual, None
-        if found := cells_of(data, columns):
-            (cell, cells), place = found, len(columns) + len(derived)
-            derived = np.vstack([derived, common_cells(cell(as_columns(data.features))[0], cells, data)])
-            layout = layout._replace(
-                ranks=(*layout.ranks, (place, cells)), of_many_labels=layout.of_many_labels | {place}
-            )
-        self._context = Context(behaviour, summaries, channels, cell)
-        columns = np.concatenate([columns, derived], dtype=np.float32)
-        self._rows = SeriesRows(
-            columns, layout, data.state, psi.astype(np.float32), primary, len(derived), data.episode
-        )
-        self._width: Caution | None = None
-        self._rest: SeriesSolver | None = None
-        self.rebuilt, self._gate = 0, _before_last_step(data)
-        self._open = self._gate(columns)[0].round()
-        self._kept, ended = np.flatnonzero(self._open[data.state]), data.next_state == TERMINATED
+        self._rng, self._gate, self.rebuilt = rng, _before_last_step(data), 0
+        self._context, self._rows, self._usual = _in_context(data, rng)
+        self._open = self._gate(self._rows.columns)[0].round()
+        at_last_step, ended = self._open[data.state] == 0, data.next_state == TERMINATED
+        self._earlier = np.flatnonzero(~at_last_step)
         # What an early ending pays goes with the value that it cuts short. Fitted apart, the two could
         # disagree on where episodes end, and the policy would seem to collect the one and keep the other.
-        self._running = np.flatnonzero(~ended | (self._open[data.state] == 0) | ended.all())
-        self._reward: SeriesSolver | None = SeriesSolver(
-            self._rows.take(self._running), data.reward[self._running], rng
-        )
-        self._of_reward = self._reward.at_states(data.reward[self._running])
-        self._expected = self._at_rows(self._of_reward)
-        self._explained = self._expected.copy()
+        running = np.flatnonzero(~ended | at_last_step | ended.all())
+        self._paid = data.reward[running]
+        self._reward = SeriesSolver(self._rows.take(running), self._paid, rng)
+        self._of_reward = self._reward.at_states(self._paid)
+        self._explained = np.einsum("kn,kn->n", self._of_reward[:, data.state], self._rows.channels)
         """The part of each row's reward that the first fit answers for."""
-        self._explained[self._running] = data.reward[self._running]
-        if not ended.all():
-            self._rest = SeriesSolver(self._rows.take(self._kept), None, rng)
-            self.rebuilds = min(REBUILDS, (data.layout.clock or REBUILDS + 1) - 1) or 1
+        self._best_reward = self._explained.max()
+        self._explained[running] = self._paid
+        self._rest = None if ended.all() else SeriesSolver(self._rows.take(self._earlier), None, rng)
+        if self._rest:  # under a clock, values are final once they have come from its last step to its first
+            self.rebuilds = int(np.clip((data.layout.clock or np.inf) - 1, 1, REBUILDS))
+        self._width: Caution | None = None
 
     @property
     def exhausted(self) -> bool:
@@ -91,11 +72,7 @@ class SeriesRegression(Regression):
         return all(solver.exhausted for solver in self._solvers)
 
     def function(self, targets: Targets) -> SeriesFunction:
-        parts = []
-        if self._reward:
-            parts.append(
-                Part(self._reward.series(self.data.reward[self._running]), self._reward.error(), ALWAYS)
-            )
+        parts = [Part(self._reward.series(self._paid), self._reward.error(), ALWAYS)]
         if self._rest:
             parts.append(Part(self._rest.series(self._rest_of(targets)), self._rest.error(), self._gate))
         return SeriesFunction(self._context, tuple(parts))
@@ -105,23 +82,18 @@ class SeriesRegression(Regression):
         if self._rest:
             g = self._rest.at_states(rest := self._rest_of(targets)) * self._open + g
             # An average never passes its largest target. A fit that did could feed on its own overshoot.
-            most = self._expected.max() + (rest.max() if self._gate is ALWAYS else max(rest.max(), 0))
+            most = self._best_reward + rest.max(initial=-np.inf if self._gate is ALWAYS else 0)
         return np.minimum(self._context.channels.q(g, self._usual).T, most, order="C")
 
     def rebuild(self, targets: Targets) -> "SeriesRegression":
         if self._rest is None:
             return self
-        new = copy.copy(self)
-        if self.rebuilt == 0 and self._noises_cancel(targets):
-            new._reward, new._of_reward = None, np.zeros((1, 1))
-            new._expected = new._explained = np.zeros(1)
-            new._gate, new._open, new._kept = ALWAYS, np.ones(1), np.arange(self.data.rows)
-        floor = IMMATERIAL * new._reward.noise if new._reward else 0.0
+        new, rest, floor = copy.copy(self), self._rest_of(targets), IMMATERIAL * self._reward.noise
         new._width, new.rebuilt = None, self.rebuilt + 1
         if self.rebuilt == 0:
-            new._rest = SeriesSolver(self._rows.take(new._kept), new._rest_of(targets), self._rng, floor)
+            new._rest = SeriesSolver(self._rows.take(self._earlier), rest, self._rng, floor)
         else:
-            new._rest = self._rest.refitted(new._rest_of(targets), floor)
+            new._rest = self._rest.refitted(rest, floor)
             new.rebuilds = new.rebuilt if new._rest.added < STILL_LEARNING else self.rebuilds
         return new
 
@@ -139,16 +111,27 @@ class SeriesRegression(Regression):
         return [solver for solver in (self._reward, self._rest) if solver]
 
     def _rest_of(self, targets: Targets) -> Floats:
-        return (targets.y - self._explained)[self._kept]
+        return (targets.y - self._explained)[self._earlier]
 
-    def _at_rows(self, g: Floats) -> Floats:
-        return np.einsum("kn,kn->n", g[:, self.data.state], self._rows.channels)
 
-    def _noises_cancel(self, targets: Targets) -> bool:
-        assert self._rest is not None
-        one, rest = (self._explained - self._expected)[self._kept], self._rest_of(targets)
-        other = rest - self._at_rows(self._rest.at_states(rest))[self._kept]
-        return bool(one @ other < OFFSETTING * np.linalg.norm(one) * np.linalg.norm(other))
+def _in_context(data: Transitions, rng: np.random.Generator) -> tuple[Context, SeriesRows, Floats]:
+    """What the parts share, the rows as they see them, and μ as (actions, states)."""
+    columns = np.ascontiguousarray(data.features.T)
+    behaviour = fit_behaviour(data, columns, rng)
+    usual = behaviour(columns)
+    channels, psi, families = channels_for(data, at_rows := usual[:, data.state])
+    summaries = _summaries(at_rows, channels.levels)
+    layout, derived, cell = data.layout, summaries @ usual, None
+    if found := cells_of(data, columns):
+        (cell, cells), place = found, len(columns) + len(derived)
+        derived = np.vstack([derived, common_cells(cell(as_columns(data.features))[0], cells, data)])
+        ranks, skipped = (*layout.ranks, (place, cells)), layout.of_many_labels | {place}
+        layout = layout._replace(ranks=ranks, of_many_labels=skipped)
+    columns = np.concatenate([columns, derived], dtype=np.float32)
+    rows = SeriesRows(
+        columns, layout, data.state, psi.astype(np.float32), families, len(derived), data.episode
+    )
+    return Context(behaviour, summaries, channels, cell), rows, usual
 
 
 def _summaries(usual: Floats, levels: Floats) -> Floats:

@@ -9,6 +9,8 @@ from surefoot.regress.interface import FeatureLayout
 from surefoot.regress.series.labels import RandomEffects
 from surefoot.regress.series.terms import label_codes
 
+MAX_ENTRIES = 20_000_000
+"""Labels times channels squared. Past this there is no room to solve, and labels get only a level."""
 MIN_CLUSTERS = 15
 """A variance between fewer would be mostly noise."""
 
@@ -74,8 +76,9 @@ class SeriesRows:
         return replace(self, columns=self.columns.take(self.state, axis=1), state=np.arange(self.count))
 
     def random_effects(self, weights: Floats) -> list[RandomEffects]:
-        channels = self.channels[: self.primary]
-        return [
-            RandomEffects(label_codes(self.columns[column, self.state], labels), labels, channels, weights)
-            for column, labels in self.layout.ranks
-        ]
+        effects = []
+        for column, labels in self.layout.ranks:
+            channels = self.channels[: self.primary if labels * self.primary**2 <= MAX_ENTRIES else 1]
+            code = label_codes(self.columns[column, self.state], labels)
+            effects.append(RandomEffects(code, labels, channels, weights))
+        return effects

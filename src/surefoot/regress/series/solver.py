@@ -207,8 +207,7 @@ class SeriesSolver:
         return weights, [table * scale for table in tables]
 
     def _label_effects(self, tables: list[Floats]) -> tuple[LabelEffect, ...]:
-        further = len(self._rows.channels) - self._rows.primary
         return tuple(
-            LabelEffect(column, np.pad(table, ((0, further), (0, 0))))
+            LabelEffect(column, np.pad(table, ((0, len(self._rows.channels) - len(table)), (0, 0))))
             for (column, _), table in zip(self._rows.layout.ranks, tables)
         )
