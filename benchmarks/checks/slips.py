@@ -15,7 +15,7 @@ from benchmarks.checks import later_worlds, slip_tables
 from benchmarks.checks import worlds as checked
 from benchmarks.common import markdown
 from benchmarks.verdicts import calibration, feature_calibration
-from benchmarks.worlds import WORLDS
+from benchmarks.worlds import WORLDS, published
 
 ACTED_ON = ("copies", "found-group", "found-terminal", "found-truncated", "catch-all-id")
 """A date that is found only adds a check, so it is counted apart."""
@@ -63,7 +63,9 @@ def read(table, rng, seed, **options):
 CLEAN = {
     "Discrete calibration worlds": [partial(discrete, family) for family in calibration.FAMILIES.values()],
     "Real-valued calibration worlds": [partial(simulated, f) for f in feature_calibration.FAMILIES.values()],
-    "The learner's worlds": [partial(real_valued, kind) for kind in WORLDS.values()],
+    "The learner's worlds": [
+        partial(real_valued, kind) for kind in WORLDS.values() if kind not in published.KINDS
+    ],
     "The checks' worlds": [
         lambda rng, _, make=make: make(rng, 300) for make in (checked.CLEAN | later_worlds.CLEAN).values()
     ],

@@ -42,3 +42,18 @@ def test_notes_merge_by_code_and_subject():
     merged = merge_notes(notes)
     assert warnings_in(merged) == ["x has 1,300 blanks.", "y has 1 blanks."]
     assert [note.withdraws_claim for note in merged] == [True, False, False]
+
+
+def test_a_report_withholds_only_the_warnings_that_quote_cells(tmp_path):
+    """Case 62."""
+    rows = range(200)
+    table = {
+        "ward": ["East", "east"] * 100,
+        "action": [row // 2 % 2 for row in rows],
+        "reward": [None, 1] * 100,
+    }
+    log = surefoot.read(table, state="ward", one_step=True, missing_reward="zero")
+    log = log.noted(Note.warning("named", 'The column "ward" is odd.'))
+    surefoot.fit(log).report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "is odd." in page and "missing or infinite" in page and "which count as different" not in page

@@ -72,10 +72,10 @@ def read_partitioned(
     count = -(-rows // store.part_rows(len(wanted), rows))
     worded = _worded_columns(table, slices, roles, store)
     table, slices = replace(table, worded=worded), [replace(part, worded=worded) for part in slices]
-    hands, outline = _read_hands(table, slices, roles, store, count)
+    partitions, outline = _read_partitions(table, slices, roles, store, count)
     header = outline.header
     work = partial(_renumbered, header["states"], header["actions"], outline.times, outline.named)
-    parts = store.keep(work, hands)
+    parts = store.keep(work, partitions)
     return PartitionedLog(order_of_names=order_of_names, **header, store=store, parts=parts).noted(*notes)
 
 
@@ -121,18 +121,18 @@ def _kinds_in(names: Sequence[str], part: Slice) -> set[tuple[str, str]]:
     return found
 
 
-def _read_hands(
+def _read_partitions(
     table: SourceTable, slices: Sequence[Slice], roles: Roles, store: Store, count: int
 ) -> tuple[list[Kept], _Outline]:
     announce(f"Sorting {table.name} by episode")
-    dealt = store.deal(partial(_cut, roles, count), slices, count)
+    shuffled = store.deal(partial(_cut, roles, count), slices, count)
     announce(f"Reading {table.name}")
-    hands = store.keep(partial(_read_hand, table, roles), dealt)
+    partitions = store.keep(partial(_read_partition, table, roles), shuffled)
     outline: _Outline | None = None
     kept: list[Kept] = []
-    for hand, found in zip(hands, store.map(_outline_of, hands)):
+    for partition, found in zip(partitions, store.map(_outline_of, partitions)):
         if found:
-            outline, kept = _merged(outline, found) if outline else found, [*kept, hand]
+            outline, kept = _merged(outline, found) if outline else found, [*kept, partition]
             if (states := len(outline.header["states"])) > MAX_STATES:
                 raise SurefootError(
                     f"{table.name} has over {states:,} different states, too many to count in parts. Leave "
@@ -146,12 +146,12 @@ def _read_hands(
     return kept, outline
 
 
-def _cut(roles: Roles, hands: int, part: Slice) -> list[shuffle.Piece]:
+def _cut(roles: Roles, partitions: int, part: Slice) -> list[shuffle.Piece]:
     cells = fetch_roles(part, roles)
-    return shuffle.cut(cells.columns, cells.episode, part.first, hands)
+    return shuffle.cut(cells.columns, cells.episode, part.first, partitions)
 
 
-def _read_hand(table: SourceTable, roles: Roles, pieces: list[shuffle.Piece]) -> _Partition:
+def _read_partition(table: SourceTable, roles: Roles, pieces: list[shuffle.Piece]) -> _Partition:
     columns = shuffle.join(pieces, table)
     if not len(columns[0]):
         return _Partition(None)
@@ -159,16 +159,18 @@ def _read_hand(table: SourceTable, roles: Roles, pieces: list[shuffle.Piece]) ->
     cells, pile_up = RoleCells.of(roles, columns), None
     try:
         log = assemble(table, roles, cells)
-    except PileUpError as error:  # one hand may show it by chance, so they vote
+    except PileUpError as error:  # one partition may show it by chance, so they vote
         log, pile_up = assemble(table, replace(roles, last_row="ended"), cells), error
     return _Partition(replace(log, roles=replace(log.roles, last_row=roles.last_row)), pile_up)
 
 
-def _outline_of(hand: _Partition) -> _Outline | None:
-    if (log := hand.log) is None:
+def _outline_of(partition: _Partition) -> _Outline | None:
+    if (log := partition.log) is None:
         return None
     times = Span() if log.start_time is None else Span.of(log.start_time)
-    return _Outline(log.header, times, log.episode_name is not None, (hand.pile_up,) if hand.pile_up else ())
+    return _Outline(
+        log.header, times, log.episode_name is not None, (partition.pile_up,) if partition.pile_up else ()
+    )
 
 
 def _merged(one: _Outline, other: _Outline) -> _Outline:
@@ -212,9 +214,9 @@ def _all_actions(
 
 
 def _renumbered(
-    states: States, actions: tuple[Label, ...], times: Span, named: bool, hand: _Partition
+    states: States, actions: tuple[Label, ...], times: Span, named: bool, partition: _Partition
 ) -> Arrays:
-    log = hand.log
+    log = partition.log
     assert log is not None
     # TERMINATED and UNKNOWN_NEXT are negative, and so pick themselves from the end.
     state = np.append(states.find(log.states), sorted([TERMINATED, UNKNOWN_NEXT]))

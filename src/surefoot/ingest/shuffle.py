@@ -20,16 +20,16 @@ class Piece(NamedTuple):
     columns: list[tuple[str, Loaded]]
 
 
-def cut(columns: Sequence[Cells], episode: Cells | None, first: int, hands: int) -> list[Piece]:
+def cut(columns: Sequence[Cells], episode: Cells | None, first: int, partitions: int) -> list[Piece]:
     """The cells of a slice that begins at row `first`, by the stretch of the stream that they belong to."""
     kept = columns[0].table_rows
     rows = first + (np.arange(len(columns[0])) if kept is None else kept)
     if episode is None or not len(rows):
-        stretch = stretch_of(rows.astype(np.uint64), hands)
+        stretch = stretch_of(rows.astype(np.uint64), partitions)
     else:
         ids = ids_of(episode)
         firsts = np.flatnonzero(changes(ids.order))
-        stretch = np.repeat(stretch_of(ids.key_at(firsts), hands), np.diff(firsts, append=len(rows)))
+        stretch = np.repeat(stretch_of(ids.key_at(firsts), partitions), np.diff(firsts, append=len(rows)))
     order = stable_order(stretch)
     plain = [replace(cells, table_rows=None) for cells in columns]
     return [
@@ -37,12 +37,12 @@ def cut(columns: Sequence[Cells], episode: Cells | None, first: int, hands: int)
             rows[own],
             [(cells.name, (taken.values, taken.labels)) for cells in plain for taken in [cells.take(own)]],
         )
-        for own in np.split(order, np.searchsorted(stretch[order], np.arange(1, hands)))
+        for own in np.split(order, np.searchsorted(stretch[order], np.arange(1, partitions)))
     ]
 
 
 def join(pieces: Sequence[Piece], table: SourceTable) -> list[Cells]:
-    """One hand's cells, in the table's order."""
+    """One partition's cells, in the table's order."""
     pieces = [piece for piece in pieces if len(piece.rows)] or pieces[:1]
     rows, joined = np.concatenate([piece.rows for piece in pieces]), []
     for column in zip(*(piece.columns for piece in pieces)):
