@@ -121,6 +121,7 @@ def test_where_a_clock_ends_episodes_the_advice_depends_on_the_step(tmp_path):
         (lambda rng: {"balance": rng.integers(10**6, size=200)}, "fqi"),
         (lambda rng: {"lactate": rng.random(200)}, "fqi"),
         (lambda rng: {name: rng.integers(6, size=200) for name in "abcde"}, "fqi"),
+        (lambda rng: {name: rng.integers(6, size=200) for name in "ab"}, "fqi"),
     ],
 )
 def test_auto_counts_discrete_states_and_fits_the_rest(state, method):

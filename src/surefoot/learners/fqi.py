@@ -26,9 +26,17 @@ def gains_by_sharing(log: Dataset) -> bool:
     """Whether states that could be counted are better fitted: neighbouring amounts, or several columns."""
     if not isinstance(log, Log) or log.rows >= THICK[log.stats.longest > 1] * len(log.visits.keys):
         return False
+    if log.unrounded is not None:
+        return True
+    from surefoot.regress.series.cells import has_room
+
     seen = log.states.values[distinct(log.visits.keys // len(log.actions))]
-    varying = int(np.count_nonzero((np.nan_to_num(seen) != np.nan_to_num(seen[0])).any(axis=0)))
-    return log.unrounded is not None or (varying > 1 and len(seen) > FEW_STATES)
+    sizes = [len(np.unique(column)) for column in seen.T]
+    if len(seen) <= FEW_STATES or sum(size > 1 for size in sizes) < 2:
+        return False
+    # Over many steps errors add up, so a table is given up only for a fit that keeps each state's counts.
+    labelled = [column.labels is not None for column in log.states.columns]
+    return log.stats.longest == 1 or has_room(sizes, labelled, len(log.actions))
 
 
 def as_function_class(given: Any) -> "FunctionClass":

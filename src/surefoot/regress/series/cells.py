@@ -4,15 +4,26 @@ States then share what their columns explain, and still use their own counts. So
 a table where states differ at random, and far surpasses it where they do not.
 """
 
+import math
+
 import numpy as np
 
 from surefoot.core.arrays import Floats, distinct, group_sum
+from surefoot.regress.encoding import MANY_LABELS
 from surefoot.regress.interface import Transitions, at_most
 from surefoot.regress.series.terms import Series, Terms
 
 MAX_VALUES = 32
+"""A column of numbers with more is a measurement, which ramps describe better."""
 MAX_ENTRIES = 1_000_000
 """Cells times actions squared, which is what their effects cost to solve."""
+
+
+def has_room(sizes: list[int], labelled: list[bool], actions: int) -> bool:
+    """Whether columns with so many values each, and that hold labels or numbers, will get cells."""
+    few = all(size <= (MANY_LABELS if text else MAX_VALUES) for size, text in zip(sizes, labelled))
+    # A column of labels has one more digit, for an unknown one.
+    return few and math.prod(size + text for size, text in zip(sizes, labelled)) * actions**2 <= MAX_ENTRIES
 
 
 def cells_of(data: Transitions, columns: Floats) -> tuple[Series, int] | None:
