@@ -21,22 +21,19 @@ from benchmarks.worlds import LATER, WORLDS
 CELL = ["world", "episodes"]
 
 
-def read(world, table):
-    import surefoot
-
-    return surefoot.read(table, state=world.state_names())
-
-
-def default_policy(world, table):
-    """All rows train, as they do for the policy that cross-fitting saves."""
+def learned_policy(log, gamma, **options):
+    """All rows train, as they do for the policy that cross-fitting saves. Nothing is evaluated."""
     from surefoot.core.settings import Settings
     from surefoot.learners.registry import Recipe, learn
     from surefoot.policy import PolicyMetadata
 
-    log = read(world, table)
-    return learn(
-        log, Recipe(), Settings(world.gamma), PolicyMetadata.of(log, "auto", world.gamma, None)
-    ).policy
+    return learn(log, Recipe(**options), Settings(gamma), PolicyMetadata.of(log, "auto", gamma, None)).policy
+
+
+def default_policy(world, table):
+    import surefoot
+
+    return learned_policy(surefoot.read(table, state=world.state_names()), world.gamma)
 
 
 def runs(learner, kinds, seeds, done):

@@ -1,28 +1,36 @@
-"""Large logs of real-valued states, with default settings.
+"""Large logs of real-valued states. Times are for one call of the learner, on all rows.
 
-python -m benchmarks.real_valued.wide sepsis [--noise 0.25] [--logs 3]    ICU-Sepsis through 47 noisy features
-python -m benchmarks.real_valued.wide scale
-    a million rows of 50 features, as a command
+python -m benchmarks.real_valued.wide sepsis [--noise 0.25] [--stays 20000]   ICU-Sepsis by 47 noisy features
+python -m benchmarks.real_valued.wide speed                                   up to a million rows
 """
 
 import argparse
-import json
-import resource
-import subprocess
-import sys
-import tempfile
 import time
 from importlib.util import find_spec
 from pathlib import Path
 
-import duckdb
 import numpy as np
 
 import surefoot
 from benchmarks.common import markdown
+from benchmarks.real_valued.learners import learned_policy
 from surefoot.envs import icu_sepsis
 
 VIEWS_PER_STATE = 100
+SIZES = [
+    (1000, 1, 15),
+    (1000, 10, 15),
+    (10_000, 1, 15),
+    (10_000, 10, 15),
+    (10_000, 10, 50),
+    (1_000_000, 1, 15),
+    (1_000_000, 10, 50),
+]
+
+
+def timed(log, gamma, **options):
+    start = time.process_time()
+    return learned_policy(log, gamma, **options), time.process_time() - start
 
 
 def sepsis(given):
@@ -38,69 +46,72 @@ def sepsis(given):
         }
 
     for seed in range(given.first, given.first + given.logs):
-        rng, table = np.random.default_rng([seed, 1]), world.draw(clinicians, 100_000, seed)
+        rng, table = np.random.default_rng([seed, 1]), world.draw(clinicians, given.stays, seed)
         features = seen(table.pop("state"), rng)
-        start = time.process_time()
-        result = surefoot.fit(surefoot.read(table | features, state=list(features)), seed=seed)
-        seconds = time.process_time() - start
+        log = surefoot.read(table | features, state=list(features), categorical=["action"])
         # The noise is new at every step, so the policy is a random one over the true states.
         views = seen(np.repeat(np.arange(world.states), VIEWS_PER_STATE), rng)
-        policy = np.zeros((world.states, world.actions))
-        probabilities = result.policy.probabilities(views).reshape(world.states, VIEWS_PER_STATE, -1)
-        policy[:, result.policy.actions] = probabilities.mean(axis=1)
-        claim = result.judgement.value
-        yield {
-            "noise": given.noise,
-            "clinicians": f"{world.value(clinicians):.3f}",
-            "true survival": f"{world.value(policy):.3f}",
-            "claim": f"{claim.estimate:.3f} ({claim.low:.3f} to {claim.high:.3f}), {result.verdict}",
-            "class": result.training["function_class"],
-            "CPU s": f"{seconds:.0f}",
-        }
+        for function_class in ("auto", "forest"):
+            learned, seconds = timed(log, 1.0, function_class=function_class)
+            policy = np.zeros((world.states, world.actions))
+            probabilities = learned.probabilities(views).reshape(world.states, VIEWS_PER_STATE, -1)
+            policy[:, learned.actions] = probabilities.mean(axis=1)
+            yield {
+                "class": function_class,
+                "clinicians": f"{world.value(clinicians):.3f}",
+                "true survival": f"{world.value(policy):.3f}",
+                "CPU s": f"{seconds:.0f}",
+            }
 
 
-def write_wide_log(path, seed, episodes=100_000, steps=10, columns=50):
+def corners(rows, steps, columns, seed):
     """Four actions, each of which pays in its own corner of two of the columns. Episodes are cut off."""
-    rng, parts = np.random.default_rng(seed), []
+    rng, parts, episodes = np.random.default_rng(seed), [], rows // steps
     state = rng.normal(size=(episodes, columns))
     for step in range(steps):
         action = rng.integers(4, size=episodes)
         reward = (
             (action == 2 * (state[:, 0] > 0) + (state[:, 1] > 0)) + state[:, 2] + rng.normal(size=episodes)
         )
-        parts.append((np.arange(episodes), np.full(episodes, step), action, reward, *state.T))
+        parts.append(
+            (
+                np.arange(episodes),
+                np.full(episodes, step),
+                np.full(episodes, steps == 1),
+                action,
+                reward,
+                *state.T,
+            )
+        )
         state = 0.8 * state + 0.6 * rng.normal(size=state.shape)
-    names = ["episode", "step", "action", "reward", *(f"x{c}" for c in range(columns))]
+    names = ["episode", "step", "terminal", "action", "reward", *(f"x{c}" for c in range(columns))]
     table = dict(zip(names, map(np.concatenate, zip(*parts))))
-    with duckdb.connect() as connection:
-        connection.register("log", table)
-        connection.sql("SELECT *, false AS terminal FROM log").write_parquet(str(path))
-    return names[4:]
+    return table, surefoot.read(table, state=names[5:], categorical=["action"])
 
 
-def scale(given):
-    with tempfile.TemporaryDirectory() as folder:
-        log, policy = Path(folder) / "wide.parquet", Path(folder) / "wide.policy"
-        state = ",".join(write_wide_log(log, given.first))
-        command = ["fit", log, "--state", state, "--gamma", "0.9", "-o", policy, "--json"]
-        run = [sys.executable, "-c", "from surefoot.cli import main; main()", *command]
-        claims = json.loads(subprocess.run(run, check=True, stdout=subprocess.PIPE).stdout)
-        used = resource.getrusage(resource.RUSAGE_CHILDREN)
+def speed(given):
+    timed(corners(2000, 10, 5, 0)[1], 0.9)  # loads the kernels
+    for rows, steps, columns in SIZES:
+        table, log = corners(rows, steps, columns, given.first)
+        policy, seconds = timed(log, 0.9)
+        start = time.process_time()
+        action = policy.act(table)
         yield {
-            "rows": f"{claims['rows']:,}",
-            "CPU s": f"{used.ru_utime + used.ru_stime:.0f}",
-            "peak GB": f"{used.ru_maxrss / 1e6:.2f}",
-            "policy MB": f"{policy.stat().st_size / 1e6:.1f}",
-            "logged (truly 2.5)": "{low:.2f} to {high:.2f}".format(**claims["logged"]),
-            "policy (at best 10)": "{low:.2f} to {high:.2f}".format(**claims["policy"]),
+            "rows": f"{rows:,}",
+            "steps": steps,
+            "columns": columns,
+            "learning, CPU s": f"{seconds:.2f}",
+            "advice, million rows a second": f"{rows / (time.process_time() - start) / 1e6:.1f}",
+            "right": f"{np.mean(action == 2 * (table['x0'] > 0) + (table['x1'] > 0)):.3f}",
         }
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", choices=["sepsis", "scale"])
+    parser.add_argument("table", choices=["sepsis", "speed"])
     parser.add_argument("--noise", type=float, default=0.25)
-    parser.add_argument("--logs", type=int, default=3)
+    parser.add_argument("--stays", type=int, default=20_000)
+    parser.add_argument("--logs", type=int, default=1)
     parser.add_argument("--first", type=int, default=2000)
     arguments = parser.parse_args()
-    markdown({"sepsis": sepsis, "scale": scale}[arguments.table](arguments))
+    markdown({"sepsis": sepsis, "speed": speed}[arguments.table](arguments))
