@@ -119,3 +119,13 @@ def test_held_out_episodes_cannot_touch_the_policy():
     for method in ("auto", "pevi"):
         policies = (surefoot.fit(x, method, holdout=0.5).policy for x in (log, spoiled))
         assert np.array_equal(*(table_of(policy, world) for policy in policies))
+
+
+@pytest.mark.parametrize("method", ["auto", "mle"])
+@pytest.mark.parametrize("goal", [{"gamma": 0.9}, {"horizon": 10}])
+def test_a_state_never_seen_is_no_way_out_of_a_bad_one(method, goal):
+    """Waiting in debt costs 2 a step, and ruin 5. The log stops before any outcome of borrowing."""
+    debt = [("debt", "wait", -2)] * 4 + [("debt", "borrow", -2)]
+    episodes = [[("fine", "wait", 1)] * 10] * 200 + [debt, [("ruin", "wait", -5)] * 5] * 40
+    result = surefoot.fit(log_of(episodes, terminal=False), method, holdout=0, stages="shared", **goal)
+    assert advice(result, "debt") == "wait"

@@ -71,12 +71,14 @@ def step_solutions(
         yield _policy_iteration(_without_endless_gains(models[0], gamma, timing.horizon), gamma, rule)
     else:
         values: Floats = np.zeros(models[0].states)
+        unknown = ~np.any([model.seen for model in models], axis=0)
         for step in reversed(range(timing.horizon)):
             announce("Learning", 1 - step / timing.horizon)
             model = models[timing.phase_at(step)]
             solution = rule(model, values, timing.gamma, step)
             typical = np.inf if timing.separate else model.typical_value(timing.gamma, timing.horizon - step)
-            values = _fill_unseen(model, solution.values, typical)
+            ceiling = np.where(unknown, min(typical, _worst(model, solution.values)), typical)
+            values = _fill_unseen(model, solution.values, ceiling)
             yield solution._replace(values=values)
 
 
@@ -107,13 +109,14 @@ def _behaviour_values(model: EmpiricalModel, gamma: float) -> Floats:
 
 
 def _policy_iteration(model: EmpiricalModel, gamma: float, rule: BackupOperator) -> StepSolution:
-    typical, values = model.typical_value(gamma, np.inf), _behaviour_values(model, gamma)
+    values = _behaviour_values(model, gamma)
+    ceiling = min(model.typical_value(gamma, np.inf), _worst(model, values))
     tried: list[int] = []
     while True:
         announce("Learning")
         stage = rule(model, values, gamma, 0)
         chain = model.chain(stage.dv_dq)
-        reward = _fill_unseen(model, stage.values, typical) - gamma * (chain @ values)
+        reward = _fill_unseen(model, stage.values, ceiling) - gamma * (chain @ values)
         values, before = chain_values(chain, reward, gamma, values), values
         # A rule that re-estimates its doubts as it goes can circle among policies that nearly tie.
         tried.append(hash((stage.policy.tobytes(), (stage.dv_dq > 0).tobytes())))
@@ -121,9 +124,14 @@ def _policy_iteration(model: EmpiricalModel, gamma: float, rule: BackupOperator)
             return stage._replace(values=values)
 
 
-def _fill_unseen(model: EmpiricalModel, values: Floats, typical: float) -> Floats:
-    """An unseen state is worth the average seen one, but no more than the logged average."""
-    return np.where(np.isnan(values), min(model.average(values), typical), values)
+def _fill_unseen(model: EmpiricalModel, values: Floats, ceiling: Floats | float) -> Floats:
+    """A state with no rows in this model is worth the average seen one, but no more than `ceiling`."""
+    return np.where(np.isnan(values), np.minimum(model.average(values), ceiling), values)
+
+
+def _worst(model: EmpiricalModel, values: Floats) -> float:
+    """A state with no rows at all is worth no more, or it would look like a way out of the bad states."""
+    return float(values[model.seen].min(initial=np.inf))
 
 
 def _settled(values: Floats, before: Floats) -> bool:
