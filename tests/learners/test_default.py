@@ -89,6 +89,24 @@ def test_states_that_differ_at_random_use_their_own_counts():
     assert means[u, v, advised].mean() > 0.7 * means.max(axis=2).mean()
 
 
+def test_an_effect_that_shows_only_in_a_later_outcome_is_credited():
+    """Many weak effects of the first action reach the outcome only through the state's record of it."""
+    rng = np.random.default_rng(0)
+    x, first, second = rng.normal(size=(8, 400)), rng.choice(["A", "B"], 400), rng.choice(["C", "D"], 400)
+    effect = 0.1 * x.sum(axis=0)
+    table = {f"x{c}": np.tile(column, 2) for c, column in enumerate(x)} | {
+        "first": np.append(["none"] * 400, first)
+    }
+    roles = {
+        "episode": np.tile(np.arange(400), 2),
+        "step": np.repeat([0, 1], 400),
+        "action": np.append(first, second),
+    }
+    reward = np.append(np.zeros(400), np.where(first == "B", effect, -effect) + rng.normal(size=400))
+    advised = learned(table | roles | {"reward": reward}, state=list(table)).policy.act(table | roles)
+    assert np.mean((advised[:400] == "B") == (effect > 0)) > 0.75
+
+
 def test_case_32_a_cost_is_not_put_off_past_the_longest_episode():
     """Always patching is worth −144, though no logged episode lasts long enough to show it."""
     rng, rows = np.random.default_rng(0), []

@@ -5,12 +5,12 @@ Rewards are often far noisier than next states, and neither part then blurs the 
 """
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from surefoot.core.arrays import TERMINATED, Floats
-from surefoot.regress.interface import Regression, Targets, Transitions
+from surefoot.regress.interface import Regression, Targets, Transitions, at_most
 from surefoot.regress.series.behaviour import fit_behaviour
 from surefoot.regress.series.cells import cells_of, common_cells
 from surefoot.regress.series.channels import channels_for
@@ -23,6 +23,8 @@ REBUILDS, STILL_LEARNING = 5, 6
 """Terms are sought again as the values take shape: at most so often, and only while so many are found."""
 SUMMARIES = 2
 """Of the behaviour policy. More would each carry little, and cost a term."""
+RECORDED = 0.9
+"""A feature records the last action if that explains this share of its variance."""
 IMMATERIAL = 0.05
 """Of the reward's noise. Finer detail in the value of what follows would be lost in the reward's error."""
 CAUTION = 0.6
@@ -131,7 +133,20 @@ def _in_context(data: Transitions, rng: np.random.Generator) -> tuple[Context, S
     rows = SeriesRows(
         columns, layout, data.state, psi.astype(np.float32), families, len(derived), data.episode
     )
-    return Context(behaviour, summaries, channels, cell), rows, usual
+    return Context(behaviour, summaries, channels, cell), replace(rows, memories=_memories(data)), usual
+
+
+def _memories(data: Transitions) -> tuple[int, ...]:
+    """The features whose next value follows from the action."""
+    rows = np.flatnonzero(data.next_state >= 0)
+    if len(rows) < 10 * data.actions:  # any feature would seem to
+        return ()
+    rows = at_most(rows, 10_000)
+    after = data.features[data.next_state[rows]].astype(np.float64)
+    after -= after.mean(axis=0)
+    taken = data.action[rows] == np.arange(data.actions)[:, None]
+    between = ((taken @ after) ** 2 / taken.sum(axis=1, keepdims=True).clip(1)).sum(axis=0)
+    return tuple(np.flatnonzero(between > RECORDED * (after**2).sum(axis=0) + 1e-9).tolist())
 
 
 def _summaries(usual: Floats, levels: Floats) -> Floats:

@@ -28,6 +28,8 @@ class SeriesRows:
     derived: int = 0
     cluster: Ints | None = None
     """Rows with the same number may share some of their noise."""
+    memories: tuple[int, ...] = ()
+    """The features that record the last action."""
 
     @property
     def count(self) -> int:

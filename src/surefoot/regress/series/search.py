@@ -162,6 +162,11 @@ class Search:
         for family in rows.families:
             self._add_best(linear, family, ("effect", family), self._room)
         self._add_best([(grid.linear(c),) for c in grid.usable if c >= rows.features], primary, "index", 24)
+        # An outcome that comes late shows an earlier action's effects as products with its record.
+        memories = [grid.linear(c) for c in rows.memories if c in self._plain]
+        memories = [memory._replace(kind=RISING) if memory.last == 1 else memory for memory in memories]
+        late = [times(p, memory) for memory in memories for p in linear if p[0].column not in rows.memories]
+        self._add_best(late, [0], "late effect", self._room // 2)
         if rows.layout.clock and (clock := rows.features - 1) in self._plain:
             last = grid.bins_of(clock) - 1
             phases = {Factor(clock, last - 1, last, RISING), Factor(clock, 0, last, FALLING)}
