@@ -9,7 +9,7 @@ SOURCE = Path(__file__).parent.parent / "src" / "surefoot"
 LAYERS = [
     {"cli"},
     {"api"},
-    {"design", "explain", "report"},
+    {"budget", "design", "explain", "report"},
     {"online"},
     {"learners", "ope", "theory"},
     {"diagnostics", "envs"},

@@ -2,18 +2,25 @@
 
 import hashlib
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from surefoot.api.training import Trainer
 from surefoot.core.arrays import Hashes, splitmix64
 from surefoot.data.fingerprints import contents
-from surefoot.data.log import Choice, Log
+from surefoot.data.log import Choice, Dataset, Log
 from surefoot.data.schema import Roles, hash_numbers
 from surefoot.ope.assessment import Assessment
 from surefoot.ope.context import EvaluationContext
 from surefoot.policy import PolicyTable
-from surefoot.policy.external import spelt_out
+
+
+class Budgeting(NamedTuple):
+    """What learned a policy that keeps to a budget, and from which episodes."""
+
+    trainer: Trainer
+    training: Dataset
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +36,7 @@ class Case:
     """The start of the Python call that gave the result."""
     options: dict[str, Any]
     """Its keywords, besides the context's settings."""
-
-    @property
-    def advice(self) -> PolicyTable:
-        """`policy_table`, with the log's own mix of actions wherever it leans on today's."""
-        return spelt_out(self.policy_table, self.context.practice)
+    budgeting: Budgeting | None = None
 
     def data_hash(self) -> str:
         """SHA-256 over hashes of the episodes, so the file's format and unused columns do not count."""

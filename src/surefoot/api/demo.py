@@ -39,6 +39,11 @@ class Demo(Reportable):
 
 
 def demo(episodes: int = 20_000, seed: int = 0) -> Demo:
+    """Simulate a log of so many subscribers, fit a policy to it, and set the result beside the truth.
+
+    The `Demo` has the simulated `table`, the `result` of `fit`, and the `truth`: the exact values of today's
+    practice, of the policy and of the best policy.
+    """
     require(is_whole(episodes, 2, MAX_CUSTOMERS), "episodes", f"from 2 to {MAX_CUSTOMERS:,}", episodes)
     require(is_whole(seed, 0), "seed", "a whole number from 0 up", seed)
     world, habit = subscribers()

@@ -6,7 +6,7 @@ from functools import partial
 from numbers import Real
 from typing import Any
 
-from surefoot.api.case import Case
+from surefoot.api.case import Budgeting, Case
 from surefoot.api.results import Fit, Ranking
 from surefoot.api.segments import segments_of
 from surefoot.api.training import HoldoutOption, Trainer, context_for
@@ -45,6 +45,7 @@ def fit(
     start: Any = None,
     all_estimators: bool = False,
     minimize: bool = False,
+    max_cost: float | None = None,
     by: str | Sequence[str] | None = None,
     outcome_model: Any = None,
     propensity_model: Any = None,
@@ -78,6 +79,7 @@ def fit(
         start: The state that value is counted from, for one long trajectory or loose rows.
         all_estimators: Report every estimator, and not only the headline one.
         minimize: The rewards are losses. Values are then losses too, and a gain is a fall in them.
+        max_cost: The most that an episode may cost on average, in the column that `read` was given as `cost`.
         by: State columns. The gain is also given for each segment that they divide the episodes into.
         outcome_model: A scikit-learn regressor that joins the built-in ones in judging real-valued states.
         propensity_model: A scikit-learn classifier for the logged action, in place of the built-in model.
@@ -101,6 +103,7 @@ def fit(
         iterations=iterations,
         depth=depth,
         min_leaf=min_leaf,
+        max_cost=max_cost,
     )
     _check_holdout(holdout)
     return _fit(
@@ -139,14 +142,25 @@ def _fit(
         "no episode was held out to judge it" if holdout == 0 else "a single episode leaves none to judge it"
     )
     options = {"method": recipe.method, **recipe.options, "holdout": holdout, "by": by}
+    budgeting = None if trainer.max_cost is None else Budgeting(trainer, split.train if split else log)
     case = Case(
-        context, table, assessment, None if assessment else why_not, delta, segments, "fit(log", options
+        context,
+        table,
+        assessment,
+        None if assessment else why_not,
+        delta,
+        segments,
+        "fit(log",
+        options,
+        budgeting,
     )
     notes = [Note.warning("learner", warning) for warning in learned.warnings]
     share = (
         0.0 if split is None else split.test.episodes / log.episodes if holdout == "auto" else float(holdout)
     )
-    fields = Fit.fields_of(case, notes, holdout=holdout if holdout == "auto" else share)
+    fields = Fit.fields_of(
+        case, notes, holdout=holdout if holdout == "auto" else share, max_cost=trainer.max_cost
+    )
     judgement, taught = (
         fields["judgement"],
         {"minimize": context.settings.minimize, "all_episodes": not share},

@@ -3,30 +3,57 @@
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
+from surefoot.api.budget_curve import budget_curve
 from surefoot.api.case import Case
+from surefoot.budget.frontier import LEEWAY
+from surefoot.core.arrays import Bools
 from surefoot.core.progress import announce
 from surefoot.ope.assessment import Assessment
 from surefoot.ope.nuisance.interface import NoEstimateError
+from surefoot.policy import PolicyTable
 
+MISSED_ROWS = 10
+"""An action is not on offer at a step where its usual share would have shown it this often, and none did."""
 MIN_SEGMENT = 20
 """With fewer episodes than this, a normal approximation means little."""
 
 
 def follow_ups(case: Case, judged: bool) -> dict[str, Any]:
-    """The keys `best_constant`, `cost` and `segments` of a result. An interval that cannot be had is None."""
+    """The keys `best_constant`, `cost`, `budget_curve` and `segments`. What cannot be had is None."""
     assessment = case.assessment if judged else None
+    costs = assessment.of_costs() if assessment and case.context.log.roles.cost else None
+    budget, curve = case.budgeting and case.budgeting.trainer.max_cost, None
+    if case.budgeting and assessment and costs:
+        curve = budget_curve(*case.budgeting, assessment, costs, case.delta)
     announce("Comparing with one action for all")
-    constant = assessment and assessment.best_constant(case.delta)
+    constant = assessment and assessment.best_constant(case.delta, _constants(case, costs, budget))
     return {
         "best_constant": constant and {"action": constant[0], "gain": asdict(constant[1])},
-        "cost": _cost(case, assessment) if case.context.log.roles.cost else None,
+        "cost": _cost(case, costs) if case.context.log.roles.cost else None,
+        "budget_curve": curve,
         "segments": _segments(case, assessment) if case.segments and assessment else None,
     }
 
 
-def _cost(case: Case, assessment: Assessment | None) -> dict[str, Any]:
+def _constants(case: Case, costs: Assessment | None, budget: float | None) -> Bools:
+    """The actions that could be taken in every case: logged at every step, and within any budget."""
+    log = case.context.log.sample
+    taken = np.zeros((log.stats.longest, len(log.actions)))
+    np.add.at(taken, (log.step, log.action), 1)
+    expected = np.outer(taken.sum(axis=1), taken.sum(axis=0) / log.rows)
+    possible: Bools = ~((taken == 0) & (expected >= MISSED_ROWS)).any(axis=0)
+    if costs and budget is not None:
+        everywhere, actions = np.ones((1, len(log.states)), dtype=np.int16), np.flatnonzero(possible)
+        constants = [PolicyTable.certain(action * everywhere, len(possible)) for action in actions.tolist()]
+        spent = np.array(costs.context.model_of(costs.log).rough_values(constants))
+        possible[actions] = spent <= budget + LEEWAY * max(abs(budget), abs(costs.context.logged.value) / 5)
+    return possible
+
+
+def _cost(case: Case, costs: Assessment | None) -> dict[str, Any]:
     announce("Adding up the costs")
-    costs = assessment and assessment.of_costs()
     logged = (costs.context if costs else case.context.of_costs()).logged_interval(case.delta)
     return {"logged": asdict(logged), "policy": costs and _intervals(costs, case.delta)[0]}
 

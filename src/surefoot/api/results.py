@@ -110,7 +110,7 @@ class Evaluation(Reportable):
     @cached_property
     def changes(self) -> Changes:
         """What the policy does, beside today's practice."""
-        return changes_of(self.case.context.practice, self.case.advice)
+        return changes_of(self.case.context.practice, self.case.policy_table)
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -159,6 +159,11 @@ class Evaluation(Reportable):
 
 @dataclass(frozen=True, repr=False)
 class Fit(Evaluation):
+    """What `fit` gives: the `policy` that it learned, and all that an `Evaluation` says of it.
+
+    `training` holds what the learner says of itself, none of which is a held-out figure.
+    """
+
     policy: Policy
     training: dict[str, Any] = field(default_factory=dict)
     lower_values: Floats | None = None

@@ -2,14 +2,17 @@
 fitting.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
+from surefoot.budget.frontier import Frontier
+from surefoot.budget.saving import learn_within
 from surefoot.core.parallel import THREADS, in_threads
 from surefoot.core.settings import Settings
+from surefoot.core.validation import SurefootError
 from surefoot.data.hashing import HashSplit, Purpose
 from surefoot.data.log import Dataset
 from surefoot.data.sketch import LogSketch
@@ -49,14 +52,37 @@ class Trainer:
 
     context: EvaluationContext
     recipe: Recipe
+    _frontiers: dict[tuple[int, int], Frontier] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        if self.max_cost is not None and self.context.log.roles.cost is None:
+            raise SurefootError(
+                f"--max-cost needs --cost, the column of {self.context.log.name} that it limits"
+            )
+
+    @property
+    def max_cost(self) -> float | None:
+        return self.recipe.options["max_cost"]
 
     def learn(self, log: Dataset, sketch: LogSketch | None = None) -> Learned:
-        whole, settings = self.context.log, self.context.settings
-        metadata = PolicyMetadata.of(whole, self._settled.method, settings.gamma, settings.horizon, sketch)
-        return learn(log, self._settled, settings, metadata)
+        """Raises SurefootError if no policy could keep to the budget."""
+        if self.max_cost is None:
+            return learn(log, self._settled, self.context.settings, self._metadata(sketch))
+        learned = learn_within(self.frontier(log), self.max_cost)
+        return replace(learned, policy=learned.policy.with_metadata(trained_on=sketch))
 
     def table(self, log: Dataset) -> PolicyTable:
+        """Where a part of the log cannot keep to the budget, it gives its cheapest policy."""
+        if self.max_cost is not None:
+            return self.frontier(log).within(self.max_cost).table
         return self.learn(log).policy.tabulate(self.context.log.states)
+
+    def frontier(self, log: Dataset) -> Frontier:
+        """It is kept for those episodes, as its policies serve other budgets too."""
+        key = log.episodes, log.total(lambda part: int(part.episode_key.sum()))
+        if key not in self._frontiers:
+            self._frontiers[key] = Frontier(log, self._settled, self.context.settings, self._metadata(None))
+        return self._frontiers[key]
 
     def cross_fit(self, saved: PolicyTable) -> Assessment | None:
         """Each fold is judged by a policy that never saw it."""
@@ -75,6 +101,10 @@ class Trainer:
             if share is None
             else next(Holdout(share, self.context.settings.seed).splits(self.context.log))
         )
+
+    def _metadata(self, sketch: LogSketch | None) -> PolicyMetadata:
+        whole, settings = self.context.log, self.context.settings
+        return PolicyMetadata.of(whole, self._settled.method, settings.gamma, settings.horizon, sketch)
 
     @cached_property
     def _settled(self) -> Recipe:

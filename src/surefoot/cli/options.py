@@ -129,6 +129,7 @@ LEARNING = group(
         "The learner; auto unless given.",
     ),
     Option("holdout", float | Literal["auto"], "The share of episodes kept for judging; auto unless given."),
+    Option("max_cost", float, "The most that an episode may cost on average, in the --cost column."),
     Option(
         "bonus", Literal["hoeffding", "bernstein"], "Unless given, the first for PEVI, the second for UCB-VI."
     ),

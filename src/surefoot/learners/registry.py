@@ -1,7 +1,9 @@
 """The learners by name, and the recipe that picks one."""
 
 import copy
+import math
 from dataclasses import fields, replace
+from numbers import Real
 from typing import Any, Literal, cast, get_args
 
 from surefoot.core.settings import Settings
@@ -28,12 +30,13 @@ LEARNERS: dict[str, Any] = {
 FITTED = tuple(name for name, learner in LEARNERS.items() if issubclass(learner, FQILearner))
 FROM_SETTINGS = ("delta", "seed")
 """A learner with a field of one of these names gets the value that evaluation uses."""
-DEFAULTS = {
+DEFAULTS: dict[str, Any] = {
     field.name: field.default
     for learner in LEARNERS.values()
     for field in fields(learner)
     if field.name not in FROM_SETTINGS
-}
+} | {"max_cost": None}
+"""No learner holds `max_cost`: a budget is kept by running one at several prices."""
 OPTIONS = ("method", *DEFAULTS)
 
 
@@ -44,6 +47,10 @@ class Recipe:
         require_one_of("method", method, get_args(Method))
         require(set(options) <= set(DEFAULTS), "options", f"among {', '.join(DEFAULTS)}", list(options))
         self.method, self.options = method, DEFAULTS | options
+        if (budget := self.options["max_cost"]) is not None:
+            is_number = isinstance(budget, Real) and not isinstance(budget, bool) and math.isfinite(budget)
+            require(is_number, "max_cost", "a number", budget)
+            self.options["max_cost"] = float(budget)
         self._fitted = any(self.options[name] is not None for name in ("function_class", "iterations"))
         if self._fitted:
             require_one_of("method", method, ("auto", *FITTED))

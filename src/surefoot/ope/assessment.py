@@ -81,13 +81,13 @@ class Assessment:
         )
         return value, gain.interval(delta, (floor - logged.high, ceiling - logged.low))
 
-    def best_constant(self, delta: float) -> tuple[Label, Interval] | None:
-        """The action that seems best for everybody, and the policy's gain over it.
+    def best_constant(self, delta: float, among: Bools) -> tuple[Label, Interval] | None:
+        """The action `among` those that seems best for everybody, and the policy's gain over it.
 
         Choosing flatters the action.
         """
         log, model = self.context.log, self.context.model_of(self.log)
-        rows = group_sum(log.visits.keys % len(log.actions), log.visits.n, len(log.actions))
+        rows = group_sum(log.visits.keys % len(log.actions), log.visits.n, len(log.actions)) * among
         rows = rows if log.allowed is None else rows * log.allowed.all(axis=0)
         actions = [
             action for action in np.argsort(-rows, kind="stable")[:CONSTANTS_TRIED].tolist() if rows[action]

@@ -53,6 +53,8 @@ class ConvergenceWarning(RuntimeWarning):
 
 @dataclass(frozen=True, eq=False)
 class Solution:
+    """The optimal values and policy of a known model, with a bound on how far off they can be."""
+
     values: Floats
     """V*, (S,). With a horizon, that of the first stage."""
     policy: Ints

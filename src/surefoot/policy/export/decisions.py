@@ -9,6 +9,7 @@ from surefoot.core.validation import SurefootError
 from surefoot.data.conditions import BLANK, Condition
 from surefoot.data.schema import Column
 from surefoot.policy.base import Policy
+from surefoot.policy.budgeted import MixedPolicy, PricedPolicy
 from surefoot.policy.export.graph import HUGE, Value, apply, beside, choose, constant, last_at_most, row_of
 from surefoot.policy.fitted import EpsilonGreedyPolicy, FittedPolicy
 from surefoot.policy.metadata import PolicyMetadata
@@ -34,16 +35,17 @@ def decision_of(policy: Policy) -> Decision:
     if isinstance(policy, TabularPolicy):
         action = _looked_up(policy, row)
         mixes = row_of(policy.policy_table.table, action) if is_mixing(policy) else None
-    elif isinstance(policy, TreePolicy):
-        action = row.best(_ranks(policy.root, policy.columns, row))
-    elif isinstance(policy, FittedPolicy):
-        action = _scores(policy, row).argmax()
+    elif isinstance(policy, MixedPolicy):
+        action = _chosen(policy.cheap, row)
+        if policy.share:
+            dear = choose(_chosen(policy.dear, row).equals(np.arange(actions)), policy.share, 0)
+            mixes = dear + choose(action.equals(np.arange(actions)), 1 - policy.share, 0)
     elif isinstance(policy, EpsilonGreedyPolicy):
         action, anything = _scores(policy.greedy, row).argmax(), choose(row.allowed, 1, 0)
         greedy = choose(action.equals(np.arange(actions)), 1 - policy.epsilon, 0)
         mixes = greedy + policy.epsilon * (anything / anything.sum().clip(1))
     else:
-        raise SurefootError("this policy is your own code, which cannot be exported")
+        action = _chosen(policy, row)
     stuck = choose(row.allowed, 1, 0).max() < 1 if policy.metadata.forbidden else constant(False)
     if mixes is not None:
         return Decision(None, choose(stuck, 0, mixes), row.columns)
@@ -54,7 +56,7 @@ def decision_of(policy: Policy) -> Decision:
 def is_mixing(policy: Policy) -> bool:
     if isinstance(policy, TabularPolicy):
         return bool(policy.policy_table.index.max(initial=0) >= len(policy.actions))
-    return isinstance(policy, EpsilonGreedyPolicy)
+    return isinstance(policy, EpsilonGreedyPolicy) or (isinstance(policy, MixedPolicy) and policy.share > 0)
 
 
 class _Row:
@@ -87,6 +89,28 @@ class _Row:
 
     def best(self, scores: Value) -> Value:
         return choose(self.allowed, scores, -HUGE).argmax()
+
+
+def _chosen(policy: Policy, row: _Row) -> Value:
+    """The action of a policy that computes one for certain."""
+    if isinstance(policy, TreePolicy):
+        return row.best(_ranks(policy.root, policy.columns, row))
+    if isinstance(policy, FittedPolicy):
+        return _scores(policy, row).argmax()
+    if isinstance(policy, PricedPolicy):
+        return (_scores(policy.rewards, row) - policy.price * _costs(policy, row)).argmax()
+    raise SurefootError("this policy is your own code, which cannot be exported")
+
+
+def _costs(policy: PricedPolicy, row: _Row) -> Value:
+    """As `expected_costs`."""
+    from surefoot.policy.export.functions import Tracer
+
+    if not isinstance(policy.costs, FittedPolicy):
+        return constant(policy.costs)
+    chooser = policy.costs.chooser
+    x = _features(chooser.nearby.encoding, policy.metadata.columns, row)
+    return -1 * Tracer()(chooser.greedy.stages[0].function, x)
 
 
 def _ranks(node: Node, columns: tuple[Column, ...], row: _Row) -> Value:

@@ -5,13 +5,21 @@ import zipfile
 from surefoot.core.files import PathLike
 from surefoot.core.validation import SurefootError
 from surefoot.policy.base import Policy
+from surefoot.policy.budgeted import MixedPolicy, PricedPolicy
 from surefoot.policy.file.archive import read_archive
 from surefoot.policy.fitted import EpsilonGreedyPolicy, FittedPolicy
 from surefoot.policy.metadata import PolicyMetadata
 from surefoot.policy.tabular import TabularPolicy
 from surefoot.policy.tree import TreePolicy
 
-KINDS: tuple[type[Policy], ...] = (TabularPolicy, FittedPolicy, TreePolicy, EpsilonGreedyPolicy)
+KINDS: tuple[type[Policy], ...] = (
+    TabularPolicy,
+    FittedPolicy,
+    TreePolicy,
+    EpsilonGreedyPolicy,
+    PricedPolicy,
+    MixedPolicy,
+)
 _DAMAGE = zipfile.BadZipFile, ValueError, LookupError, TypeError, AttributeError, EOFError, RuntimeError
 
 

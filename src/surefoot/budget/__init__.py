@@ -1,0 +1,1 @@
+"""Learning a policy whose episodes cost no more, on average, than a budget."""
