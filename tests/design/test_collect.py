@@ -13,13 +13,9 @@ from benchmarks.collect import start
 from benchmarks.common import table_of
 from surefoot.cli import main
 from surefoot.core.arrays import TERMINATED
-from surefoot.core.settings import Settings
-from surefoot.design.gain import _Trainer
 from surefoot.envs import World, habit_logger, random_goal, random_rewards, wet_chicken
 from surefoot.ingest.writing import write_rows
-from surefoot.ope.context import EvaluationContext
 from surefoot.ope.nuisance.tabular.fqe import TabularFQE
-from surefoot.policy import PolicyMetadata
 
 WORLD = random_goal(0)
 LOGGER = habit_logger(WORLD, 0)
@@ -64,9 +60,11 @@ def test_cross_fitting_undoes_the_flattery_of_a_policys_own_model():
     world = random_rewards(0, states=100, actions=4, ending=0.5)
     log = surefoot.read(world.draw(world.uniform, 3000, 0))
     truth = world.value(table_of(surefoot.fit(log, holdout=0).policy, world))
-    test = _Trainer(EvaluationContext(log, Settings()), PolicyMetadata.of(log, "collect", 1.0, None))
-    flattery = TabularFQE.of(log, test.learn(log), test.context.task).value - truth
-    assert abs(test.cross_fitted() - truth) < 0.75 * flattery
+    plan = surefoot.collect(log)
+    context, table = plan.trainer.context, plan.trainer.table(log)
+    flattery = TabularFQE.of(log, table, context.task).value - truth
+    assert abs(plan.trainer.cross_fit(table).estimates.found["mdr"].value - truth) < 0.75 * flattery
+    assert abs(context.logged.value + plan.to_dict()["gain"]["estimate"] - truth) < flattery
 
 
 def test_planned_rows_are_the_rows_that_come():
@@ -124,7 +122,8 @@ def test_more_data_is_not_promised_to_mend_a_hidden_state():
 
 def test_episodes_cut_off_too_soon_get_no_forecast():
     world = wet_chicken()
-    plan = surefoot.collect(world.draw(habit_logger(world, 0), 3000, 0, cut_after=8), gamma=world.gamma)
+    table = world.draw(habit_logger(world, 0), 3000, 0, cut_after=8)
+    plan = surefoot.collect(table, gamma=world.gamma, reward_range=(0, world.reward.max()))
     assert (plan.outlook, plan.forecast) == ("promising", None)
     assert "Follow episodes for longer" in " ".join(repr(plan).split())
 
@@ -173,11 +172,9 @@ def test_the_command_saves_a_policy_that_acts(tmp_path, monkeypatch, capsys):
 
 def test_bad_requests():
     table = WORLD.draw(LOGGER, 100, 0)
-    measured = table | {"state": np.random.default_rng(0).random(len(table["state"]))}
     for log, options, message in [
         (table, {"budget": 0}, "budget must be a whole number"),
         (table, {"aim": "win"}, "aim must be one of"),
-        (measured, {}, "states must recur"),
         (WORLD.draw(LOGGER, 3, 0), {}, "needs at least 4, but it has 3"),
         (wet_chicken().draw(wet_chicken().uniform, 1, 0, 500), {"gamma": 0.9}, "not grouped into episodes"),
     ]:

@@ -11,6 +11,7 @@ from surefoot.core.arrays import Hashes, splitmix64
 from surefoot.data.fingerprints import contents
 from surefoot.data.log import Choice, Dataset, Log
 from surefoot.data.schema import Roles, hash_numbers
+from surefoot.learners.registry import DEFAULTS
 from surefoot.ope.assessment import Assessment
 from surefoot.ope.context import EvaluationContext
 from surefoot.policy import PolicyTable
@@ -37,6 +38,13 @@ class Case:
     options: dict[str, Any]
     """Its keywords, besides the context's settings."""
     budgeting: Budgeting | None = None
+
+    @property
+    def cross_fits_default(self) -> bool:
+        """Whether this is a `fit` with the default learner, judged by cross-fitting."""
+        learning = {"method": "auto"} | DEFAULTS | {"max_cost": self.options.get("max_cost")}
+        crossed = self.assessment is not None and self.assessment.saved is not None
+        return crossed and all(self.options.get(name) == default for name, default in learning.items())
 
     def data_hash(self) -> str:
         """SHA-256 over hashes of the episodes, so the file's format and unused columns do not count."""

@@ -1,6 +1,6 @@
 """Which data to gather next, and how much."""
 
-from typing import get_args
+from typing import Any, get_args
 
 from surefoot.api.collection import Collection, plan_collection, require_plannable
 from surefoot.api.fit import fit
@@ -26,13 +26,17 @@ def collect(
     reward_range: Range | None = None,
     return_range: Range | None = None,
     stages: Stages = "auto",
+    minimize: bool = False,
+    max_cost: float | None = None,
 ) -> Collection:
-    """Plan the next round of episodes, and forecast how many `fit` needs to certify a gain.
+    """Plan the next round of episodes, and forecast how many `fit` needs to show a gain.
+
+    The forecast is for `certified` if such a log can give a proof, and otherwise for `likely`.
 
     Args:
         log: From `read`, or a table whose columns are named for their roles. Forbidden actions stay so.
         budget: How many new episodes can be had. Otherwise twice the forecast; to explore, the log's size.
-        aim: "certify" the gain that shows, or "explore" for one; "auto" explores while it is unclear.
+        aim: "certify" for a trial of the gain that shows, or "explore". "auto" explores while it is unclear.
 
     The rest are those that the next `fit` will be given.
     """
@@ -46,5 +50,6 @@ def collect(
     require_one_of("aim", aim, get_args(Aim))
     log = as_judged(as_log(log), gamma, horizon).whole("collect")
     require_plannable(log)
-    certified = fit(log, "shrinkage", **settings.keywords()).verdict == "certified"
-    return plan_collection(log, settings, certified, budget and int(budget), aim)
+    options: dict[str, Any] = settings.keywords() | {"minimize": minimize, "max_cost": max_cost}
+    today = fit(log, **options)
+    return plan_collection(today.case, today.verdict, budget and int(budget), aim)

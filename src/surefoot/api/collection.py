@@ -1,47 +1,57 @@
 """A plan for the next round of data, as `collect` and the report give it."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from surefoot.api.case import Case
+from surefoot.api.training import Trainer
 from surefoot.core.notes import warnings_in
-from surefoot.core.settings import Settings
 from surefoot.core.validation import SurefootError
 from surefoot.data.log import Log
 from surefoot.data.schema import ARM_COLUMN, EXPLORE, KINDS, TRIAL, USUAL
 from surefoot.data.sketch import LogSketch
-from surefoot.data.state_kind import needs_features
-from surefoot.design.plan import RANGE, Aim, Design, Outlook, design_round
-from surefoot.ope.context import EvaluationContext
-from surefoot.policy import PolicyMetadata, TabularPolicy
+from surefoot.design.plan import Aim, Design, Outlook, PairPlan, design_round
+from surefoot.diagnostics.overlap import THIN
+from surefoot.learners.registry import Recipe
+from surefoot.ope.estimate import quantile
+from surefoot.ope.verdict import Verdict
+from surefoot.policy import NO_RULE, FittedPolicy, Policy, PolicyMetadata, PolicyTable, TabularPolicy
+from surefoot.policy.fitted import EpsilonGreedyPolicy
 from surefoot.policy.privacy import without_lone_states
 from surefoot.report.plans import collection_text
 
 LISTED = 20
 MIN_EPISODES = 4
-MAX_PAIRS = 5_000_000
+PAIR_COLUMNS = ("state", "action", "logged_rows", "planned_rows")
 
 
 @dataclass(frozen=True, repr=False)
 class Collection:
+    """What `collect` gives: how many new episodes to gather, and by which policies."""
+
     design: Design
-    log: Log
-    warnings: list[str]
+    trainer: Trainer
+
+    @property
+    def log(self) -> Log:
+        return self.trainer.context.log.whole()
 
     @property
     def outlook(self) -> Outlook:
         return self.design.outlook
 
     @property
-    def policy(self) -> TabularPolicy:
-        """The logging policy. To certify, it is the very one that the next `fit` learns and judges."""
-        return without_lone_states(self.design.policy, self.log)
+    def target(self) -> Literal["certified", "likely"]:
+        """The verdict that the forecast is for. It is `likely` where no log of this kind can give a proof."""
+        return "likely" if self.design.why_no_proof else "certified"
 
     @property
     def forecast(self) -> int | None:
-        """New episodes that give an even chance of `certified`; None if no gain shows."""
+        """New episodes that give an even chance of `target`; None if no gain shows."""
         needed = self.design.needed
         return needed.episodes if needed else 0 if self.outlook == "certified" else None
 
@@ -55,33 +65,61 @@ class Collection:
             f"{KINDS[USUAL]}-{number}": design.usual_episodes,
         }
 
+    @cached_property
+    def policy(self) -> Policy:
+        """The logging policy. In a trial, it is the very one that the next `fit` learns and judges."""
+        design, context, sketch = self.design, self.trainer.context, LogSketch.of(self.log)
+        policy: Policy
+        if design.aim == "certify":
+            policy = self.trainer.learn(self.log, sketch).policy
+        elif design.pairs:
+            settings = context.settings
+            metadata = PolicyMetadata.of(self.log, "collect", settings.gamma, settings.horizon, sketch)
+            policy = _explorer(self.log, design.pairs, metadata)
+        else:
+            greedy = Trainer(context, Recipe("fqi")).learn(self.log, sketch).policy
+            assert isinstance(greedy, FittedPolicy)
+            policy = EpsilonGreedyPolicy(greedy.metadata, greedy, design.epsilon)
+        return policy.with_metadata(method="collect", recipe={"minimize": context.settings.minimize})
+
+    @property
+    def warnings(self) -> list[str]:
+        return warnings_in(self.trainer.context.notes())
+
     def table(self, most: int | None = None) -> dict[str, NDArray[Any]]:
-        """The pairs to try. Those that gain most rows, for what they have, come first."""
-        design, states = self.design, self.log.states
-        planned = design.planned_rows.round()
-        ranked = np.argsort(-planned / np.sqrt(design.logged_rows + 1), kind="stable")
+        """The pairs to try, if states recur. Those that gain most rows, for what they have, come first."""
+        if (pairs := self.design.pairs) is None:
+            return {name: np.zeros(0, dtype=np.int64) for name in PAIR_COLUMNS}
+        planned = pairs.planned_rows.round()
+        ranked = np.argsort(-planned / np.sqrt(pairs.logged_rows + 1), kind="stable")
         order = ranked[planned[ranked] > 0][:most]
-        return {
-            "state": np.array([states.describe(state) for state in design.state[order]], dtype=object),
-            "action": np.array(self.log.actions, dtype=object)[design.action[order]],
-            "logged_rows": design.logged_rows[order].astype(np.int64),
-            "planned_rows": planned[order].astype(np.int64),
-        }
+        columns = (
+            np.array([self.log.states.describe(state) for state in pairs.state[order]], dtype=object),
+            np.array(self.log.actions, dtype=object)[pairs.action[order]],
+            pairs.logged_rows[order].astype(np.int64),
+            planned[order].astype(np.int64),
+        )
+        return dict(zip(PAIR_COLUMNS, columns))
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        design, table = self.design, self.table(LISTED)
-        spread = RANGE * design.gain_error
-        gain = {"estimate": design.gain, "low": design.gain - spread, "high": design.gain + spread}
+        design, table, gain = self.design, self.table(LISTED), None
+        if design.prospect and design.outlook != "blocked":
+            centre, spread = design.prospect.gain, quantile(0.2) * design.prospect.error
+            gain = {"estimate": centre, "low": centre - spread, "high": centre + spread}
         return {
             "outlook": design.outlook,
+            "target": self.target,
+            "why_no_guarantee": design.why_no_proof,
             "episodes": self.log.episodes,
-            "gain": None if design.outlook == "blocked" else gain,
+            "gain": gain,
             "forecast": design.needed and asdict(design.needed),
             "aim": design.aim,
+            "epsilon": design.epsilon or None,
             "arm_column": self.log.roles.gathered or ARM_COLUMN,
+            "propensity_column": self.log.roles.propensity if self.log.has_propensities else None,
             "arms": self.arms,
-            "thin_share": design.thin_share,
+            "thin_share": design.pairs and float(np.mean(design.pairs.logged_rows < THIN)),
             "pairs": [dict(zip(table, row)) for row in zip(*(column.tolist() for column in table.values()))],
             "warnings": self.warnings,
         }
@@ -90,16 +128,14 @@ class Collection:
         return collection_text(self.to_dict())
 
 
-def plan_collection(
-    log: Log, settings: Settings, certified: bool, budget: int | None = None, aim: Aim = "auto"
-) -> Collection:
-    """`certified` is whether the log already proves a gain."""
-    require_plannable(log)
-    metadata = PolicyMetadata.of(log, "collect", settings.gamma, settings.horizon, LogSketch.of(log))
-    context = EvaluationContext(log, settings)
-    return Collection(
-        design_round(context, metadata, certified, budget, aim), log, warnings_in(context.notes())
-    )
+def plan_collection(case: Case, verdict: Verdict, budget: int | None = None, aim: Aim = "auto") -> Collection:
+    """For the default policy on the case's log. `verdict` is what `fit` is known to say of that policy."""
+    require_plannable(log := case.context.log.whole())
+    trainer = case.budgeting.trainer if case.budgeting else Trainer(case.context, Recipe())
+    assessment = case.assessment if case.cross_fits_default else trainer.cross_fit(trainer.table(log))
+    if assessment is None:
+        raise SurefootError(f"{log.name}: collect needs independent episodes, but all these belong together")
+    return Collection(design_round(assessment, trainer.table, verdict, budget, aim), trainer)
 
 
 def require_plannable(log: Log) -> None:
@@ -108,8 +144,12 @@ def require_plannable(log: Log) -> None:
         raise SurefootError(
             f"{log.name}: collect plans episodes and needs at least {MIN_EPISODES}, but {found}"
         )
-    if needs_features(log) or len(log.states) * len(log.actions) > MAX_PAIRS:
-        raise SurefootError(
-            f"{log.name}: collect counts rows by state and action, so states must recur, but there are "
-            f"{len(log.states):,} in {log.rows:,} rows. Group measurements into bands, or name fewer"
-        )
+
+
+def _explorer(log: Log, pairs: PairPlan, metadata: PolicyMetadata) -> TabularPolicy:
+    actions = len(log.actions)
+    table = np.concatenate([np.eye(actions), np.zeros((len(log.states), actions))])
+    table[actions + pairs.state, pairs.action] = pairs.exploring
+    index = np.where(table[actions:].any(axis=1), actions + np.arange(len(log.states)), NO_RULE)[None]
+    visits = log.visits.keys, log.visits.n.astype(np.int64)
+    return without_lone_states(TabularPolicy(metadata, log.states, PolicyTable(index, table), *visits), log)

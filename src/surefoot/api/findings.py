@@ -17,6 +17,7 @@ from surefoot.diagnostics.overlap import overlap_of
 from surefoot.explain.changes import RARE, Change, Explanation
 from surefoot.explain.decisions import MAX_NAMED
 from surefoot.explain.profiles import TRIED, Band, bands_of, overlap_histogram
+from surefoot.ope.verdict import Verdict
 from surefoot.report.html import MIN_SHOWN
 from surefoot.report.wording import leading
 
@@ -50,7 +51,7 @@ def findings_of(case: Case, result: dict[str, Any]) -> dict[str, Any]:
         "small_segments": len(segments) - len(shown),
         **_pictures(explanation),
         "coverage": asdict(overlap_of(log)) | _common_actions(explanation),
-        "plan": None if result["verdict"] == "certified" else _plan(case, explanation),
+        "plan": None if result["verdict"] == "certified" else _plan(case, explanation, result["verdict"]),
         "withheld": [str(note) for note in log.notes if note.quotes_data],
         "data_hash": case.data_hash(),
         "python": case.python(),
@@ -126,15 +127,18 @@ def _common_actions(explanation: Explanation) -> dict[str, Any]:
     }
 
 
-def _plan(case: Case, explanation: Explanation) -> dict[str, Any] | None:
+def _plan(case: Case, explanation: Explanation, verdict: Verdict) -> dict[str, Any] | None:
     """None where `collect` cannot plan, or not quickly; and where more such episodes would not help."""
     log, checks = case.context.log, case.context.checks
     small = log.rows <= MAX_PLANNED_ROWS and log.stats.longest <= MAX_PLANNED_STEPS
-    quick = isinstance(log, Log) and small and explanation.by_state
-    if not quick or checks["markov"].failed or checks["drift"].failed:
+    if case.context.tabular:
+        quick = small and explanation.by_state and not case.budgeting
+    else:  # it then learns nothing more
+        quick = case.cross_fits_default
+    if not (quick and isinstance(log, Log)) or checks["markov"].failed or checks["drift"].failed:
         return None
     try:
-        plan = plan_collection(log.whole(), case.context.settings, certified=False)
+        plan = plan_collection(case, verdict if case.cross_fits_default else "unproven")
     except SurefootError:
         return None
     states = np.flatnonzero(explanation.shared(explanation.log.sample.state, len(log.states)))

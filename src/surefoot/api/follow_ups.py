@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from surefoot.api.budget_curve import budget_curve
 from surefoot.api.case import Case
+from surefoot.api.costs import budget_curve, cost_interval
 from surefoot.budget.frontier import LEEWAY
 from surefoot.core.arrays import Bools
 from surefoot.core.progress import announce
@@ -55,7 +55,11 @@ def _constants(case: Case, costs: Assessment | None, budget: float | None) -> Bo
 def _cost(case: Case, costs: Assessment | None) -> dict[str, Any]:
     announce("Adding up the costs")
     logged = (costs.context if costs else case.context.of_costs()).logged_interval(case.delta)
-    return {"logged": asdict(logged), "policy": costs and _intervals(costs, case.delta)[0]}
+    try:
+        policy = costs and asdict(cost_interval(costs, case.delta, budgeted=case.budgeting is not None))
+    except NoEstimateError:
+        policy = None
+    return {"logged": asdict(logged), "policy": policy}
 
 
 def _segments(case: Case, assessment: Assessment) -> list[dict[str, Any]]:
@@ -65,13 +69,13 @@ def _segments(case: Case, assessment: Assessment) -> list[dict[str, Any]]:
         announce("Judging each segment", done / len(case.segments))
         within = assessment.within(segment)
         judges = min(within.log.episodes, within.context.practice.episodes) >= MIN_SEGMENT
-        gain = _intervals(within, case.delta / len(case.segments))[1] if judges else None
+        gain = _gain(within, case.delta / len(case.segments)) if judges else None
         found.append({"where": where, "episodes": within.context.log.episodes, "gain": gain})
     return found
 
 
-def _intervals(assessment: Assessment, delta: float) -> list[dict[str, float] | None]:
+def _gain(assessment: Assessment, delta: float) -> dict[str, float] | None:
     try:
-        return list(map(asdict, assessment.intervals(delta)))
+        return asdict(assessment.intervals(delta)[1])
     except NoEstimateError:
-        return [None, None]
+        return None

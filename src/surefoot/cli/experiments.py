@@ -47,6 +47,8 @@ def collect(
         if table:
             check_output(table, inputs)
         plan = surefoot.collect(read, **given.rest)
+        if table and plan.design.pairs is None:
+            raise surefoot.SurefootError(f"--table lists states, but those of {read.name} do not recur")
         if gathering := any(plan.arms.values()):
             plan.policy.save(output)
             if table and len((pairs := plan.table())["state"]):

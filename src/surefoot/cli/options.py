@@ -149,7 +149,8 @@ PLANNING = group(
     "Planning",
     Option("budget", int, "How many new episodes can be had; twice the forecast unless given."),
     Option("aim", Literal["auto", "certify", "explore"], "To prove the gain that shows, or to look for one."),
-    *pick(JUDGING, "seed", "reward_range", "return_range", "stages"),
+    *pick(JUDGING, "seed", "reward_range", "return_range", "stages", "minimize"),
+    *pick(LEARNING, "max_cost"),
 )
 
 EXPLORING = group(

@@ -1,4 +1,4 @@
-"""Power analysis: how large a gain `fit` could certify after more episodes.
+"""Power analysis: how large a gain `fit` could certify by replay after more episodes.
 
 Certifying needs the gain to exceed two margins: from the policy's value down to the replay's bound, and from
 the logged value up to its ceiling. The first has a part that shrinks with the number of replays m, and a part
@@ -16,17 +16,14 @@ from surefoot.core.arrays import UNKNOWN_NEXT, Floats, group_sum, index_of
 from surefoot.core.task import Task
 from surefoot.data.counting import count_transitions
 from surefoot.data.log import Log
+from surefoot.design.sizing import LoggedMargin, PowerAnalysis
 from surefoot.ope.bounds.betting import BOLDEST, stakes_for
 from surefoot.ope.bounds.certification import LOGGED_SHARE
-from surefoot.ope.bounds.guarantee import logged_ceiling
 from surefoot.ope.bounds.replay import replay_steps, usable_rows
 from surefoot.ope.context import EvaluationContext
 from surefoot.ope.nuisance.tabular.fqe import TabularFQE
 from surefoot.policy import PolicyTable
 
-FEWEST, MOST = 30.0, 1e9
-USUAL_SHARES = np.arange(0.1, 0.9, 0.1)
-"""Some usual episodes are always kept: they are the only fair baseline if the world has changed."""
 REPLAY_SHARES = np.geomspace(1e-2, 1, 30)
 SAMPLED_PAIRS = 2_000
 STRAYS_STARVED = 0.25
@@ -100,16 +97,12 @@ def _still_followed(log: Log, steps: int) -> Floats:
     return np.cumprod(1 - cut / np.maximum(went_on, 1))
 
 
-class PowerAnalysis:
+class ReplayPower(PowerAnalysis):
     """For a trial of the policy whose traffic that is, beside more of today's practice."""
 
     def __init__(self, context: EvaluationContext, traffic: Occupancy) -> None:
         log, task, delta = context.log.whole(), context.task, context.settings.delta
-        ceiling = logged_ceiling(context.practice, task, LOGGED_SHARE * delta, context.settings.seed, True)
-        self._usual_episodes, self._logged_margin = (
-            context.practice.episodes,
-            max(ceiling - context.logged.value, 0),
-        )
+        self._logged = LoggedMargin(context)
         self._level = (1 - LOGGED_SHARE) * delta / (1 + (log.propensity is not None))
         self._height, self._variance = max(traffic.value - task.ranges.floor, 1e-300), traffic.variance
 
@@ -126,26 +119,7 @@ class PowerAnalysis:
         self._certain_loss = cut_off * riding[-1] + traffic.unfinished
 
     def margin(self, new: float, usual_share: float) -> float:
-        """The gain that `new` episodes certify about half the time."""
-        above = self._logged_margin / math.sqrt(1 + usual_share * new / self._usual_episodes)
-        return above + self._replay_margin(new, usual_share)
-
-    def best_usual_share(self, new: float) -> float:
-        return float(min(USUAL_SHARES, key=lambda share: self.margin(new, share)).round(1))
-
-    def episodes(self, gain: float) -> int | None:
-        """The fewest that certify `gain`, or None if no number will do."""
-
-        def margin(new: float) -> float:
-            return self.margin(new, self.best_usual_share(new))
-
-        few, many = FEWEST, MOST
-        if margin(many) > gain:
-            return None
-        while many > 1.05 * few:
-            middle = math.sqrt(few * many)
-            few, many = (middle, many) if margin(middle) > gain else (few, middle)
-        return int(float(f"{many:.2g}"))
+        return self._logged.after(usual_share * new) + self._replay_margin(new, usual_share)
 
     def _replay_margin(self, new: float, usual_share: float) -> float:
         replays = new * REPLAY_SHARES

@@ -9,8 +9,9 @@ from surefoot.report.wording import Result, columns, interval_cells
 SHOWN_PAIRS = 8
 HEADLINES = {
     "certified": "CERTIFIED ALREADY: fit proves a gain on this log, so the verdict needs no more episodes.",
+    "likely": "LIKELY ALREADY: fit shows a gain on this log.",
     "no gain": "NO GAIN IN SIGHT: the actions have been well tried, and none seems to beat today's practice.",
-    "unclear": "UNCLEAR: no gain shows yet, but the log is too thin to rule one out. Explore first.",
+    "unclear": "UNCLEAR: no gain shows yet, but the log is too thin to rule one out.",
     "blocked": "BLOCKED: a check failed, and more episodes of the same kind would not mend it. See below.",
 }
 
@@ -20,19 +21,28 @@ SHOWN_ACTIONS = 5
 def collection_text(plan: Result) -> str:
     warnings = "\n".join(paragraph(warning, "Warning: ") for warning in plan["warnings"])
     gathering = [_steps(plan), _pairs(plan["pairs"])] if any(plan["arms"].values()) else []
-    return sections([paragraph(_headline(plan)), _evidence(plan), *gathering, warnings])
+    why = plan["why_no_guarantee"] if gathering else None
+    proof = paragraph(f"The plan is for the verdict likely, and not certified: {why}.") if why else ""
+    return sections([paragraph(_headline(plan)), _evidence(plan), *gathering, proof, warnings])
 
 
 def _headline(plan: Result) -> str:
-    forecast = plan["forecast"]
-    if forecast is None:
-        return HEADLINES[plan["outlook"]]
-    if forecast["episodes"] is None:
+    outlook, forecast = plan["outlook"], plan["forecast"]
+    episodes = forecast and forecast["episodes"]
+    if outlook == "likely" and episodes:
+        again = f"A trial of about {episodes:,} new episodes has an even chance of showing it again."
+        return f"{HEADLINES[outlook]} {again}"
+    if outlook == "unclear" and episodes:
+        hope = f"If there is one, about {episodes:,} more episodes might show it as {plan['target']}."
+        return f"{HEADLINES[outlook]} {hope}"
+    if outlook != "promising":
+        return HEADLINES[outlook]
+    if episodes is None:
         return (
             "PROMISING: a gain shows, but no number of such episodes would prove it, as the proof assumes "
             "the worst after a cut-off. Follow episodes for longer, or narrow the --return-range."
         )
-    return f"PROMISING: about {forecast['episodes']:,} more episodes give an even chance of a certified gain."
+    return f"PROMISING: about {episodes:,} more episodes give an even chance of a {plan['target']} gain."
 
 
 def _evidence(plan: Result) -> str:
@@ -43,16 +53,19 @@ def _evidence(plan: Result) -> str:
         rows.append(["Gain for each episode", f"{estimate} (80% range {spread}); a guide, not a claim"])
     if forecast and forecast["episodes"]:
         rows.append(["Episodes needed", f"{_count(forecast['low'])} to {_count(forecast['high'])}"])
-    rows.append(
-        [f"Tried under {THIN} times", f"{plan['thin_share']:.0%} of the allowed state and action pairs"]
-    )
-    return table(rows)
+    if forecast and forecast["as_today"]:
+        rows.append(
+            ["Or with no plan", f"roughly {forecast['as_today']:,} more of today's practice, unmarked"]
+        )
+    if (thin := plan["thin_share"]) is not None:
+        rows.append([f"Tried under {THIN} times", f"{thin:.0%} of the allowed state and action pairs"])
+    return table(rows) if rows else ""
 
 
 def _steps(plan: Result) -> str:
-    (context, trials), (usual, usuals) = plan["arms"].items()
+    (arm, trials), (usual, usuals) = plan["arms"].items()
     follow = f"{trials:,} episodes that follow the logging policy"
-    mark = f'Add them to the log with "{context}"'
+    mark = f'Add them to the log with "{arm}"'
     if usuals:
         follow += f" and {usuals:,} that follow today's practice, side by side and assigned at random"
         mark += f' or "{usual}"'
@@ -60,9 +73,18 @@ def _steps(plan: Result) -> str:
         f"Gather {follow}.",
         f"{mark} in a column {label(plan['arm_column'])}, blank for the oldest rows.",
     ]
-    if plan["aim"] == "explore":
-        steps[0] += " It tries actions that little is known of: rule out the unsafe ones with --forbidden."
-    steps.append("Run collect again." if plan["aim"] == "explore" else "Run fit once, when they are all in.")
+    if plan["epsilon"]:
+        steps[0] += f" The policy picks at random in {plan['epsilon']:.0%} of its decisions:"
+    elif plan["aim"] == "explore":
+        steps[0] += " The policy tries actions that little is known of:"
+    steps[0] += " rule out the unsafe actions with --forbidden." * (plan["aim"] == "explore")
+    if plan["propensity_column"]:
+        steps[1] += " Record each action's chance within its own arm, as `act --with-propensity` gives it."
+    fitting = "Run fit once, when they are all in."
+    if plan["epsilon"]:
+        steps.append(f"{fitting} If no gain shows, run collect again.")
+    else:
+        steps.append("Run collect again." if plan["aim"] == "explore" else fitting)
     return "\n".join(paragraph(step, f"{number}. ") for number, step in enumerate(steps, 1))
 
 

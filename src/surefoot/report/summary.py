@@ -99,7 +99,7 @@ def _budgets(result: Result) -> str:
     if not (curve := result.get("budget_curve")):
         return ""
     scale = wording.budget_scale(curve)
-    rows = [["Budget", "Spent", wording.gain_name(result), f"{confidence_of(result)} range"]]
+    rows = [["Budget", "Spent", wording.gain_name(result), f"{confidence_of(result)} range, all at once"]]
     rows += [
         [number(at["max_cost"], scale), number(at["cost"]["estimate"], scale), *_cells(at["gain"], result)]
         for at in curve

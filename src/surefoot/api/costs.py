@@ -1,6 +1,6 @@
-"""Gain against budget. Each point is learned and judged as the result's own policy was."""
+"""What a policy costs, and gain against budget."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -9,15 +9,31 @@ from surefoot.api.training import Trainer
 from surefoot.core.progress import announce
 from surefoot.data.log import Dataset
 from surefoot.ope.assessment import Assessment
+from surefoot.ope.estimate import Interval
 from surefoot.ope.nuisance.interface import NoEstimateError
 
 POINTS = 5
 
 
+def cost_interval(costs: Assessment, delta: float, budgeted: bool) -> Interval:
+    """Of the policy that is saved. Raises NoEstimateError if there is none.
+
+    Actions that nearly tie in reward can differ much in cost, so the folds' policies need not cost what the
+    saved one does. The interval therefore holds its own estimate's too. That one is the better, unless the
+    policy was chosen for being cheap on these very episodes.
+    """
+    crossed = replace(costs, saved=None).intervals(delta)[0]
+    if costs.saved is None:
+        return crossed
+    own = replace(costs, policies=(costs.saved,), saved=None).intervals(delta)[0]
+    estimate = crossed.estimate if budgeted else own.estimate
+    return Interval(estimate, min(crossed.low, own.low), max(crossed.high, own.high))
+
+
 def budget_curve(
     trainer: Trainer, training: Dataset, own: Assessment, own_costs: Assessment, delta: float
 ) -> list[dict[str, Any]]:
-    """The points share δ, so that a budget may be picked from the curve."""
+    """Each point is learned and judged as `own` was. They share δ, so a budget may be picked among them."""
     assert trainer.max_cost is not None
     budgets, points = _budgets(*trainer.frontier(training).span, trainer.max_cost), []
     parts = list(own.context.folds.training_sets(own.log)) if len(own.policies) > 1 else [training]
@@ -31,7 +47,8 @@ def budget_curve(
             for each in (own, own_costs)
         ]
         try:
-            gain, cost = judges[0].intervals(delta / len(budgets))[1], judges[1].intervals(delta)[0]
+            gain = judges[0].intervals(delta / len(budgets))[1]
+            cost = cost_interval(judges[1], delta, budgeted=True)
         except NoEstimateError:
             continue
         points.append({"max_cost": budget, "cost": asdict(cost), "gain": asdict(gain)})
