@@ -1,6 +1,6 @@
 """Following `collect` against logging more of the same.
 
-python -m benchmarks.collect [--runs 12] [--first 7000] [WORLD ...]
+python -m benchmarks.collect [--runs 8] [--first 7000] [WORLD ...]
 
 Each run draws a log that is not yet certified, and asks `collect` for a plan. New episodes are added, to the
 plan or under today's practice, and `fit` looks once. Reported is the number at which half the runs certify.
@@ -13,6 +13,7 @@ import numpy as np
 
 import surefoot
 from benchmarks.common import markdown, table_of
+from surefoot.core.arrays import TERMINATED
 from surefoot.envs import good_logger, habit_logger, icu_sepsis, maze, random_goal, wet_chicken
 from surefoot.envs.catalog import subscribers
 
@@ -35,6 +36,17 @@ WORLDS = {
     ),
     "Subscribers, sales team": (subscribers, 500),
 }
+
+
+def declared(world):
+    """A proof needs a range, unless rewards are only 0 and 1. If only endings pay, it is the return's."""
+    option = "reward_range" if world.reward[world.successor != TERMINATED].any() else "return_range"
+    ranges = (
+        {}
+        if np.isin(world.reward, (0, 1)).all()
+        else {option: (min(world.reward.min(), 0), world.reward.max())}
+    )
+    return {"gamma": world.gamma} | ranges
 
 
 def joined(parts):
@@ -73,7 +85,7 @@ class Run:
         )
 
     def certifies(self, table):
-        result = surefoot.fit(table, gamma=self.world.gamma)
+        result = surefoot.fit(table, **declared(self.world))
         if result.verdict == "certified" and self.world.value(
             table_of(result.policy, self.world)
         ) <= self.world.value(self.logger):
@@ -83,7 +95,7 @@ class Run:
 
 def start(world, logger, episodes, seed, **options):
     old = world.draw(logger, episodes, seed)
-    return Run(world, logger, old, surefoot.collect(old, gamma=world.gamma, **options), seed)
+    return Run(world, logger, old, surefoot.collect(old, **declared(world), **options), seed)
 
 
 def half_certify(runs, grow, new, most):
@@ -121,7 +133,7 @@ def row(name, count, first_seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("worlds", nargs="*", help="the first letters of their names")
-    parser.add_argument("--runs", type=int, default=12)
+    parser.add_argument("--runs", type=int, default=8)
     parser.add_argument("--first", type=int, default=7000)
     given = parser.parse_args()
     names = [name for name in WORLDS if name.startswith(tuple(given.worlds) or "")]

@@ -1,6 +1,6 @@
 """Budgeted policies against the best possible ones.
 
-python -m benchmarks.decisions.budgets [--runs 8] [--rows 20000] [WORLD ...]
+python -m benchmarks.decisions.budgets [--runs 5] [--rows 10000] [WORLD ...]
 
 Each budget lies 40% of the way from the least that can be spent to what the best policy spends with no
 limit. Gains are counted from the best policy among those that spend the least.
@@ -46,8 +46,8 @@ def row(name, runs, rows):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("worlds", nargs="*", help="the first letters of their names")
-    parser.add_argument("--runs", type=int, default=8)
-    parser.add_argument("--rows", type=int, default=20_000)
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--rows", type=int, default=10_000)
     given = parser.parse_args()
     markdown(
         row(name, given.runs, given.rows) for name in WORLDS if name.startswith(tuple(given.worlds) or "")

@@ -1,13 +1,14 @@
 """Whether `collect`'s forecast is within a factor of two, on real-valued and one-step logs.
 
-python -m benchmarks.decisions.forecasts [--runs 4] [--rounds 3] [--proof] [WORLD ...]
+python -m benchmarks.decisions.forecasts [--runs 5] [--rounds 9] [--proof] [WORLD ...]
 
-Each run draws a small log and asks for a plan. The plan is then followed `rounds` times at half its forecast,
+Each run draws a small log and asks for a plan, which is followed up to `rounds` times at half its forecast,
 and as often at twice it. The forecast is right if most rounds miss the verdict at half, and most reach it at
 twice. With --proof, rewards are 0 or 1 and propensities are logged, so that the verdict is `certified`.
 """
 
 import argparse
+import warnings
 from collections import Counter
 
 import numpy as np
@@ -17,11 +18,13 @@ from benchmarks.collect import joined
 from benchmarks.common import markdown
 from benchmarks.worlds import WORLDS
 from benchmarks.worlds.base import World, normal_columns, sigmoid, size
+from surefoot.ingest.inference_rows import UnknownLabelWarning
 
 MAX_ROWS = 30_000
 """A run whose doubled forecast has more rows is counted apart."""
-EPISODES = {"Linear": 400, "Thresholds": 400, "Trial": 300, "Ward": 400}
-EPISODES |= {"Ring": 1000, "Loans": 3000, "Clinics": 400, "Fertiliser": 300, "Tutor": 300, "Fishery": 150}
+EPISODES = {"Genes": 400, "Catalogue": 2000, "Stores": 1500, "Categories": 1000, "Price": 200}
+EPISODES |= {"Debts": 500, "Advertising": 100}
+"""None of these worlds shaped the forecast."""
 
 
 class Trialled(World):
@@ -47,7 +50,7 @@ class Trialled(World):
         return s | {"x0": rng.normal(size=len(a)), "score": score}, np.zeros(len(a), bool), 1.0 * won
 
 
-PROVABLE = {"One coin toss": (Trialled(1), 600), "Three coin tosses": (Trialled(3), 500)}
+PROVABLE = {"Two coin tosses": (Trialled(2), 800), "Four coin tosses": (Trialled(4), 600)}
 
 
 def drawn(world, episodes, seed, policy=None):
@@ -112,10 +115,13 @@ def row(name, world, episodes, runs, rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("worlds", nargs="*", help="the first letters of their names")
-    parser.add_argument("--runs", type=int, default=4)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--proof", action="store_true")
     given = parser.parse_args()
+    warnings.simplefilter(
+        "ignore", UnknownLabelWarning
+    )  # new episodes meet labels that were too rare to keep
     worlds = PROVABLE if given.proof else {name: (WORLDS[name](0), n) for name, n in EPISODES.items()}
     chosen = [name for name in worlds if name.startswith(tuple(given.worlds) or "")]
     markdown(row(name, *worlds[name], given.runs, given.rounds) for name in chosen)

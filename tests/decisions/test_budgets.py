@@ -67,6 +67,7 @@ def test_the_curve_covers_the_true_gains_and_the_baseline_is_affordable(fifth):
         assert point["gain"]["low"] < 2 * spent - spent**2 - 0.5 < point["gain"]["high"]
     assert found["best_constant"]["action"] == 0
     assert "a budget of 0.2" in " ".join(repr(fifth).split())
+    assert "which spends more than the budget allows" in " ".join(repr(fifth).split())
     assert "What a budget buys" in fifth._repr_html_()
 
 

@@ -16,12 +16,13 @@ def world_log(name, episodes):
 
 @pytest.mark.parametrize("name", [name for name in CASES if name.startswith(("Loans", "Fert"))])
 def test_what_if_and_segment_intervals_cover(name):
+    """Ten runs catch only a gross fault. `benchmarks.decisions.what_ifs` measures the rate."""
     case = CASES[name]._replace(episodes=800)
     gain, by_segment = case.truth()
-    results = [case.judged(seed).to_dict() for seed in range(8)]
-    assert sum(covers(result["gain"], gain) for result in results) >= 7
+    results = [case.judged(seed).to_dict() for seed in range(10)]
+    assert sum(covers(result["gain"], gain) for result in results) >= 8
     held = [all(covers(s["gain"], by_segment[s["where"]]) for s in result["segments"]) for result in results]
-    assert sum(held) >= 7
+    assert sum(held) >= 8
 
 
 @pytest.mark.parametrize(

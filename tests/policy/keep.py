@@ -44,6 +44,19 @@ def doses(amounts, episodes=150):
     return surefoot.read(table, state=["pain", "level"], forbidden="pain = high and level < 1 and action > 1")
 
 
+def costly(one_step, episodes=300):
+    """A dose helps more at a higher level, and costs more where the pain is high."""
+    random, (episode, step) = np.random.default_rng(0), np.divmod(np.arange(2 * episodes), 2 - one_step)
+    pain, level = random.choice(["low", "high"], len(step)), random.uniform(0, 3, len(step))
+    dose = random.integers(2, size=len(step))
+    table = {"episode": episode, "step": step, "pain": pain, "level": level, "action": dose}
+    table |= {
+        "reward": dose * level + random.normal(0, 0.3, len(step)),
+        "cost": dose * (1 + (pain == "high")),
+    }
+    return surefoot.read(table, state=["pain", "level"], cost="cost")
+
+
 def recorded(policy):
     advice = policy.advise(ROWS, seed=0)
     return {
@@ -67,8 +80,13 @@ LEARNERS = {
 
 if __name__ == "__main__":
     CURRENT.mkdir(exist_ok=True)
-    for name, (method, amounts) in LEARNERS.items():
+    ways = {
+        name: (doses(amounts), {"method": method, "stages": "separate"})
+        for name, (method, amounts) in LEARNERS.items()
+    }
+    ways |= {"priced": (costly(True), {"max_cost": 0.4}), "mixed": (costly(False), {"max_cost": 0.8})}
+    for name, (log, options) in ways.items():
         if not (path := CURRENT / f"{name}.policy").exists():
-            policy = surefoot.fit(doses(amounts), method, stages="separate", holdout=0.2).policy
+            policy = surefoot.fit(log, holdout=0.2, **options).policy
             policy.save(path)
             path.with_suffix(".json").write_text(json.dumps(recorded(policy)) + "\n")

@@ -94,11 +94,16 @@ class Frontier:
     def out_of_reach(self, budget: float) -> OutOfReach | None:
         """Of a budget that `within` has been asked for."""
         cheapest = min(self._points.values(), key=lambda point: point.cost)
-        if (excess := cheapest.cost - budget) <= CLOSE * max(abs(budget), CLOSE * self._cost_scale):
-            return None
-        noise = SURE * self.spending.error(cheapest.table)
         # Where the cheapest policy is free, a model of the costs still misses 0 by a little.
-        return OutOfReach(cheapest.cost, excess > noise + CLOSE * self._cost_scale * (noise > 0))
+        if (excess := cheapest.cost - budget) <= CLOSE * max(abs(budget), self._cost_scale / 5):
+            return None
+        noise, digits = (
+            SURE * self.spending.error(cheapest.table),
+            2 - math.floor(math.log10(self._cost_scale)),
+        )
+        return OutOfReach(
+            round(cheapest.cost, digits), excess > noise + CLOSE * self._cost_scale * (noise > 0)
+        )
 
     @property
     def span(self) -> tuple[float, float]:

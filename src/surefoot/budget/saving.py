@@ -29,7 +29,7 @@ def learn_within(frontier: Frontier, budget: float) -> Learned:
         ) from error
     if beyond is None:
         return _as_learned(frontier, mixture)
-    least = f'The least within reach is about {beyond.least:.3g} in "{column}" for each episode'
+    least = f'The least within reach is about {beyond.least + 0.0:g} in "{column}" for each episode'
     if beyond.surely:
         raise SurefootError(
             f"{name}: no policy that the log supports keeps to a --max-cost of {budget:g}. {least}"

@@ -36,13 +36,18 @@ class GainEstimate:
     def of(cls, assessment: Assessment, learn: Teaching) -> "GainEstimate":
         """`assessment` is by cross-fitting. Raises NoEstimateError if the log says nothing of the policy."""
         context, saved = assessment.context, assessment.saved
+        assert saved is not None
+        own, crossed = (
+            context.model_of(context.log).value_in_sample(saved),
+            assessment.estimates.found["mdr"].value,
+        )
         if not context.tabular:
             gain = assessment.intervals(0.05)[1]
-            return cls(gain.estimate, (gain.high - gain.low) / 2 / quantile(0.05))
-        assert saved is not None
+            # A policy falls short of the best by about half its flattery, and that goes as 1/n.
+            further = max(own - crossed, 0) / (2 * len(assessment.policies) - 2)
+            return cls(gain.estimate + further, (gain.high - gain.low) / 2 / quantile(0.05))
         halves, variance = np.mean([_by_halves(context, learn, seed) for seed in range(HALVINGS)], axis=0)
-        own = TabularFQE.of(context.log, saved, context.task).value
-        value = (halves + np.median([own, halves, assessment.estimates.found["mdr"].value])) / 2
+        value = (halves + np.median([own, halves, crossed])) / 2
         error = np.hypot(variance**0.5, (value - halves) / 2)  # what lifts it above the halves is less sure
         return cls(float(np.clip(value, *context.task.bounds)) - context.logged.value, float(error))
 

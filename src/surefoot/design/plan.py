@@ -27,8 +27,9 @@ SHOWS = 1.645
 """Standard errors by which a gain must clear 0 to be worth a trial."""
 CHANCES = (0.5, 0.1, 0.9)
 """That the gain exceeds the size behind the forecast, and those behind the two ends of its 80% range."""
-SMALL_GAIN = 0.1
-"""As a share of the spread of returns."""
+SMALL_GAIN, SMALL_FITTED_GAIN = 0.1, 0.03
+"""As shares of the spread of returns. Where states do not recur, no count shows that enough has been tried,
+so the log must be large enough to pin the gain down more closely."""
 FEW_THIN_PAIRS = 0.02
 SPARE = 2
 """The default budget is this many times the forecast, which is enough only about half the time."""
@@ -142,9 +143,13 @@ def _outlook(
     if prospect.gain > SHOWS * prospect.error + rounding:
         return "promising"
     spread = float(context.practice.whole().returns(context.task.gamma).std())
-    small = prospect.gain + SHOWS * prospect.error <= SMALL_GAIN * spread + rounding
-    # Where states do not recur, no count can show that every action has been tried everywhere.
-    return "no gain" if small and ground and np.mean(ground.rows < THIN) <= FEW_THIN_PAIRS else "unclear"
+    if ground:
+        most, small = prospect.gain, SMALL_GAIN
+        tried = np.mean(ground.rows < THIN) <= FEW_THIN_PAIRS
+    else:
+        most, small = max(prospect.gain, 0), SMALL_FITTED_GAIN
+        tried = np.bool_(context.checks["overlap"].status == "passed")
+    return "no gain" if tried and most + SHOWS * prospect.error <= small * spread + rounding else "unclear"
 
 
 def _power(

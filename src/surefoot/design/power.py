@@ -26,10 +26,6 @@ from surefoot.policy import PolicyTable
 
 REPLAY_SHARES = np.geomspace(1e-2, 1, 30)
 SAMPLED_PAIRS = 2_000
-STRAYS_STARVED = 0.25
-"""Real replays starve about this much less than independent Poisson counts would (measured)."""
-WINNERS = 2.0
-"""About how many of the gamblers' stakes are close enough to the best to add to the wealth."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +109,6 @@ class ReplayPower(PowerAnalysis):
         pair, times = np.unique(order[np.searchsorted(riding, marks)], return_counts=True)
         self._weight, self._demand = times * riding[-1] / SAMPLED_PAIRS, traffic.visits[pair]
         self._from_trial, self._from_usual = traffic.logged[pair], usual_visits(context)[pair]
-        self._overlap = np.minimum(self._from_usual / self._demand, 1) @ times / SAMPLED_PAIRS
         usable = usable_rows(log, log.stats)
         cut_off = (log.next_state[usable] == UNKNOWN_NEXT).sum() / max(usable.sum(), 1)
         self._certain_loss = cut_off * riding[-1] + traffic.unfinished
@@ -126,13 +121,12 @@ class ReplayPower(PowerAnalysis):
         supply = new * (usual_share * self._from_usual + (1 - usual_share) * self._from_trial)
         demand = replays[:, None] * self._demand
         # Both are about Poisson. But a replay that came by a trial's row finds that episode's next row
-        # waiting, so only the share that came by a usual one can be unlucky.
+        # waiting, so a pair runs out only where its demand is the greater.
         unlucky = ndtr((demand + 0.5 - supply) / np.sqrt(demand + supply + 1e-9))
-        strays = usual_share * self._overlap / (usual_share * self._overlap + 1 - usual_share)
-        starved = np.where(demand > 1.001 * supply, unlucky, STRAYS_STARVED * strays * unlucky) @ self._weight
+        starved = (unlucky * (demand > 1.001 * supply)) @ self._weight
         losing = -np.expm1(-starved - self._certain_loss)
         lost = np.cumsum(np.diff(replays, prepend=0) * (losing + np.r_[losing[0], losing[:-1]]) / 2) / replays
-        evidence = math.log(max(len(stakes_for(round(new))) / WINNERS, 1) / self._level)
+        evidence = math.log(len(stakes_for(round(new))) / self._level)
         spread = np.sqrt(2 * (self._variance + lost * (1 - lost) * self._height**2) * evidence / replays)
         width = np.hypot(spread, self._height * evidence / BOLDEST / replays)
         return float(np.min(lost * self._height + width))

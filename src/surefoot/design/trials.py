@@ -24,10 +24,12 @@ from surefoot.ope.bounds.certification import LOGGED_SHARE
 from surefoot.ope.estimate import Moments, quantile
 from surefoot.ope.nuisance.interface import RowValues
 
-FITTING_ROWS = 400
+FITTING_ROWS = 200
 """A round's models are fitted on its own rows. At this many, their error and the margin for it double the
-variance (measured on the worlds in `benchmarks.worlds.SHAPING`)."""
+variance (measured)."""
 RETURNS_KEPT = 64
+MAX_TILT = 1.0
+"""A gain of over about one standard deviation is taken to shift the returns as well."""
 
 
 class IntervalPower(PowerAnalysis):
@@ -74,7 +76,7 @@ class WeightedPower(IntervalPower):
         context, floor = assessment.context, assessment.context.task.bounds[0]
         returns = context.practice.sample.first_steps(context.task.timing.horizon).returns(context.task.gamma)
         heights = (np.quantile(returns, (np.arange(RETURNS_KEPT) + 0.5) / RETURNS_KEPT) - floor).clip(0)
-        self._heights = heights * (1 + max(gain, 0) / max(heights.mean(), 1e-300))
+        self._heights, self._shares = _raised(heights, max(gain, 0))
         self._logged, self._level = LoggedMargin(context), (1 - LOGGED_SHARE) * context.settings.delta
         self._following = max(assessment.estimates.effective_episodes or 1, 1) / assessment.estimates.episodes
         # The proof assumes the worst after a cut-off, however many episodes there are.
@@ -83,15 +85,26 @@ class WeightedPower(IntervalPower):
     def margin(self, new: float, usual_share: float) -> float:
         """An episode agrees with the policy with some chance, and is then weighted by its inverse."""
         chances = np.array([[self._agreeing**self._length], [self._following]])
-        counts = self._judges(new) * np.array([[1 - usual_share], [usual_share]]) * chances / RETURNS_KEPT
+        counts = self._judges(new) * np.array([[1 - usual_share], [usual_share]]) * chances * self._shares
         gains = np.append(self._heights / chances, 0.0)
-        times = np.append(
-            counts.repeat(RETURNS_KEPT), max(self._judges(new) - RETURNS_KEPT * counts.sum(), 0)
-        )
+        times = np.append(counts, max(self._judges(new) - counts.sum(), 0))
         keys = (gains + 0.0).view(np.int64) >> DROPPED_BITS
         mean = (keys << DROPPED_BITS).view(np.float64) @ times / times.sum()
         below = mean - lower_bound(Sums.of(keys, n=times), self._level) + self._lost
         return max(float(below) + self._logged.after(usual_share * new), super().margin(new, usual_share))
+
+
+def _raised(heights: Floats, gain: float) -> tuple[Floats, Floats]:
+    """Returns with a higher mean, and their shares: the better ones become more common, up to a point."""
+    from scipy.optimize import brentq
+    from scipy.special import softmax
+
+    scores, wanted = (heights - heights.mean()) / (heights.std() or 1), heights.mean() + gain
+    tilt = MAX_TILT
+    if softmax(tilt * scores) @ heights > wanted:
+        tilt = brentq(lambda tilt: softmax(tilt * scores) @ heights - wanted, -1, MAX_TILT)
+    shares = softmax(tilt * scores)
+    return heights + max(wanted - shares @ heights, 0), shares
 
 
 def _spreads(log: Log, values: RowValues | None, gamma: float) -> Moments:

@@ -22,7 +22,7 @@ def collection_text(plan: Result) -> str:
     warnings = "\n".join(paragraph(warning, "Warning: ") for warning in plan["warnings"])
     gathering = [_steps(plan), _pairs(plan["pairs"])] if any(plan["arms"].values()) else []
     why = plan["why_no_guarantee"] if gathering else None
-    proof = paragraph(f"The plan is for the verdict likely, and not certified: {why}.") if why else ""
+    proof = paragraph(f"The plan aims at the verdict likely. A proof is out of reach: {why}.") if why else ""
     return sections([paragraph(_headline(plan)), _evidence(plan), *gathering, proof, warnings])
 
 

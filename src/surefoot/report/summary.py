@@ -11,8 +11,7 @@ MAX_SEGMENTS = 12
 def summary_text(result: Result) -> str:
     return sections(
         [
-            f"{result['verdict'].upper()}: {wording.VERDICTS[result['verdict']]}\n"
-            + paragraph(wording.worth(result)),
+            f"{result['verdict'].upper()}: {wording.meaning(result)}\n" + paragraph(wording.worth(result)),
             _finding(result),
             _values(result),
             _segments(result),

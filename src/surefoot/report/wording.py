@@ -25,6 +25,14 @@ MAX_GROWTH = 16
 """A gain that needs more than this many times the log is too near 0 to forecast from."""
 
 
+def meaning(result: Result) -> str:
+    """Of the verdict. Today's practice is no alternative where it breaks the budget."""
+    limit, cost = result["settings"].get("max_cost"), result.get("cost")
+    if result["verdict"] == "worse" and limit is not None and cost and cost["logged"]["low"] > limit:
+        return "the policy seems worse than today's practice, which spends more than the budget allows."
+    return VERDICTS[result["verdict"]]
+
+
 def scale_of(result: Result) -> float:
     """The difference that figures must be able to show."""
     widths = [width_of(interval) for interval in (result["logged"], result["gain"]) if interval]
