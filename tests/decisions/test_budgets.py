@@ -181,3 +181,25 @@ def test_the_command_takes_a_budget(tmp_path, monkeypatch, capsys):
     assert json.loads(capsys.readouterr().out)["cost"]["policy"]["estimate"] == pytest.approx(1, abs=0.2)
     assert main(["act", "log.policy", "log.csv", "--values"]) == 0
     assert "value_1" in capsys.readouterr().out
+
+
+def test_two_mixed_trees_are_both_printed(tmp_path, capsys):
+    result = surefoot.fit(read(mailing(800, 2, effect=lambda x: 1.0)), "tree", max_cost=0.25, holdout=0)
+    assert "at each decision:" in repr(result)
+    result.policy.save(tmp_path / "a.policy")
+    assert main(["rules", str(tmp_path / "a.policy")]) != 0
+    assert "mixes two trees" in capsys.readouterr().err
+
+
+def test_a_log_kept_on_disk_gives_the_same_policy(tmp_path):
+    world = outreach()
+    table = world.table(6000, 0)
+    write_rows(table, {"terminal": table.pop("terminal")}, tmp_path / "log.parquet")
+    logs = [
+        surefoot.read(tmp_path / "log.parquet", state="level", cost="cost", memory_limit=limit)
+        for limit in (None, "1MB")
+    ]
+    assert type(logs[0]) is not type(logs[1])
+    whole, parted = (surefoot.fit(log, max_cost=1, holdout=0.3) for log in logs)
+    assert world.chances(parted.policy) == pytest.approx(world.chances(whole.policy), abs=1e-4)
+    assert len(parted.to_dict()["budget_curve"]) == 5

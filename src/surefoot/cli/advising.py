@@ -110,5 +110,9 @@ def rules(policy: Path, /, *, sql: bool = False) -> None:
     from surefoot.report.summary import rules_text
 
     if not isinstance(tree := surefoot.load(policy), TreePolicy):
+        if tree.metadata.method == "tree":
+            raise surefoot.SurefootError(
+                f"{policy} mixes two trees to keep to its budget; fit prints them both"
+            )
         raise surefoot.SurefootError(f"{policy} is not a tree; fit one with --method tree")
     print(tree.sql() if sql else rules_text(tree.text()))

@@ -26,6 +26,9 @@ from surefoot.policy import PolicyTable
 
 REPLAY_SHARES = np.geomspace(1e-2, 1, 30)
 SAMPLED_PAIRS = 2_000
+WINNERS = 2.0
+"""About how many of the gamblers' stakes are close enough to the best to add to the wealth. Without it,
+forecasts that already err high are up to a fifth higher."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +129,7 @@ class ReplayPower(PowerAnalysis):
         starved = (unlucky * (demand > 1.001 * supply)) @ self._weight
         losing = -np.expm1(-starved - self._certain_loss)
         lost = np.cumsum(np.diff(replays, prepend=0) * (losing + np.r_[losing[0], losing[:-1]]) / 2) / replays
-        evidence = math.log(len(stakes_for(round(new))) / self._level)
+        evidence = math.log(max(len(stakes_for(round(new))) / WINNERS, 1) / self._level)
         spread = np.sqrt(2 * (self._variance + lost * (1 - lost) * self._height**2) * evidence / replays)
         width = np.hypot(spread, self._height * evidence / BOLDEST / replays)
         return float(np.min(lost * self._height + width))
