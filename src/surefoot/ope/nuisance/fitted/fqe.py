@@ -18,7 +18,10 @@ from surefoot.ope.nuisance.fitted.ridge import prior_variances, ridge_inverse, s
 from surefoot.ope.nuisance.fitted.target import Target
 
 UNDERSMOOTHING = 4.0
-"""Weights balance each feature as if its prior variance were this much larger: bias costs more than noise."""
+"""The state's features are balanced as if their prior variance were this much larger, to undo confounding."""
+MODEL_EPISODES = 1500
+"""ρ·g enters with the weight n/(n + this). It guards against effects that Q's features miss, but is noisy,
+and in a small log its noise is the larger error. Balancing makes up the rest of the weight."""
 RATIO_FEATURES, RATIO_PRIOR_ROWS = 12, 20.0
 NEGLIGIBLE = 1e-5
 
@@ -28,6 +31,7 @@ class PhaseFit:
 
     def __init__(self, features: Features, rows: slice, fold: Ints, folds: int, teaches: Bools) -> None:
         self.rows, self.design, self.folds = rows, features.of_rows[rows], folds
+        self._reliance = (episodes := features.cases.log.episodes) / (episodes + MODEL_EPISODES)
         self.weight, self.fold, self.teaches = (
             features.cases.censoring_weight[rows],
             fold[rows],
@@ -41,11 +45,14 @@ class PhaseFit:
         squares = np.array([taught @ centred**2])
         self.variances = prior_variances(gram, moments, squares, features.group, features.family)
         self.inverses = [ridge_inverse(gram - own, self.variances) for own in grams]
-        balanced = UNDERSMOOTHING * self.variances
-        balanced[: len(features.action_variances)] += UNDERSMOOTHING * features.action_variances
+        width, balanced = features.state.shape[1], self.variances.copy()
+        balanced[:width] = UNDERSMOOTHING * (balanced[:width] + features.action_variances)
+        # Each action's own effect is what is being measured, so it is never assumed to be small.
+        alone = slice(width, width + features.codes.of_rows.shape[1])
+        balanced[alone] = np.maximum(UNDERSMOOTHING * balanced[alone], 1.0)
+        balanced[alone.stop :] *= UNDERSMOOTHING / 2
         everything = gram + sums_by_fold(self.design, self.weight - taught, 0 * self.fold, 1)[0]
         self.balance = ridge_inverse(everything, balanced)
-        width = features.state.shape[1]
         spread = np.diag(everything) - everything[0] ** 2 / max(everything[0, 0], 1e-9)
         importance = (balanced * spread)[1:width]
         most = int(np.clip(self.weight.sum() ** 0.5 / 6, 1, RATIO_FEATURES))
@@ -79,6 +86,7 @@ class PhaseFit:
         shrinkage = RATIO_PRIOR_ROWS * (ratio @ ratio) / total * self._leading_spread
         inverse = np.linalg.inv((centred.T * ratio) @ centred + np.diag(shrinkage + 1e-9))
         slopes = centred @ inverse
+        ratio = ratio * self._reliance
         return ratio[:, None] * np.column_stack([1 / total - slopes @ mean[1:], slopes])
 
     def luck(self, own: Floats) -> Floats:

@@ -58,6 +58,8 @@ class FeatureLearner:
         signal = (variances + action_variances) * (np.diag(gram) - gram[0] ** 2 / gram[0, 0])
         kept = np.union1d(np.append(0, modifiers), np.flatnonzero(signal > FAINT))
         last = [Block(state[:, kept], group[kept]), Block.each_alone(indices), bends(indices)]
+        if codes.amounts is not None:  # what matters is often the amount's departure from the usual one
+            last.append(Block.each_alone(np.column_stack([state[:, modifiers], indices[:, 1]]) * indices[:, 1:]))
         state, group, more = stacked(last, columns.dtype)
         family = np.append(family[kept], more[len(kept) :] + family.max())
         modifiers = np.append(np.searchsorted(kept, modifiers), len(kept) + np.arange(4))
