@@ -14,7 +14,8 @@ import surefoot
 from benchmarks.checks import later_worlds, slip_tables
 from benchmarks.checks import worlds as checked
 from benchmarks.common import markdown
-from benchmarks.verdicts import calibration, feature_calibration
+from benchmarks.verdicts import calibration
+from benchmarks.verdicts.worlds import DESIGNED_ON
 from benchmarks.worlds import WORLDS, published
 
 ACTED_ON = ("copies", "found-group", "found-terminal", "found-truncated", "catch-all-id")
@@ -44,9 +45,9 @@ def discrete(family, rng, seed):
     return read(world.draw(logger, episodes, seed, family.cut_after(episodes, seed)), rng, seed)
 
 
-def simulated(family, rng, seed):
-    table = family.make(rng).draw(family.sizes[seed % 2], rng)
-    return read(table, rng, seed, state=[name for name in table if name.startswith("x")])
+def simulated(make, sizes, rng, seed):
+    world = make()
+    return read(world.draw(min(sizes[0], 1500), rng), rng, seed, state=list(world.show(world.start(1, rng))))
 
 
 def real_valued(kind, rng, seed):
@@ -62,7 +63,7 @@ def read(table, rng, seed, **options):
 
 CLEAN = {
     "Discrete calibration worlds": [partial(discrete, family) for family in calibration.FAMILIES.values()],
-    "Real-valued calibration worlds": [partial(simulated, f) for f in feature_calibration.FAMILIES.values()],
+    "Real-valued calibration worlds": [partial(simulated, *kind) for kind in DESIGNED_ON.values()],
     "The learner's worlds": [
         partial(real_valued, kind) for kind in WORLDS.values() if kind not in published.KINDS
     ],

@@ -65,8 +65,13 @@ def fewest(succeeds, sizes, seeds):
 
 
 def row(name, world, logger):
+    declared = (0, world.reward.max()) if world.reward.max() > 1 else None
+
     def certified(episodes, seed):
-        return surefoot.fit(logged(world, logger, episodes, seed), seed=seed).verdict == "certified"
+        return (
+            surefoot.fit(logged(world, logger, episodes, seed), seed=seed, reward_range=declared).verdict
+            == "certified"
+        )
 
     example = logged(world, logger, 10_000, 0)
     tight = infer_return_bounds(example, world.gamma, int(example.lengths.max()))

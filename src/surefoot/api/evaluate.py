@@ -111,7 +111,8 @@ def rank(
             notes = _notes(own, log, held)
         why_not = None if assessment else NONE_LEFT
         case = Case(context, table, assessment, why_not, delta / len(tables), segments, call, {"by": by})
-        fields = Evaluation.fields_of(case, notes, policies=len(tables))
+        budget = (own.metadata.recipe or {}).get("max_cost") if own else None
+        fields = Evaluation.fields_of(case, notes, policies=len(tables), max_cost=budget)
         evaluations[name] = Evaluation(method=own.metadata.method if own else "rule", **fields)
     return Ranking.of(evaluations)
 

@@ -17,6 +17,7 @@ from surefoot.ope.context import EvaluationContext, costs_as_rewards
 from surefoot.ope.estimate import Estimate, Interval, paired_difference, quantile
 from surefoot.ope.estimators import Estimates, estimate_policy
 from surefoot.ope.nuisance.interface import NoEstimateError, Policies
+from surefoot.ope.nuisance.tabular.model import TabularModel
 from surefoot.policy import PolicyTable
 from surefoot.policy.external import ModifiedPolicyTable, overridden, spelt_out
 
@@ -157,7 +158,7 @@ class Assessment:
         found = estimate_policy(
             model, policies, context.task, context.logged, markov=markov, everything=everything
         )
-        cancelling = self.learned and context.tabular
+        cancelling = self.learned and isinstance(model, TabularModel)
         each = {name: replace(one, bias_in_quadrature=cancelling) for name, one in found.found.items()}
         return replace(found, found=each)
 

@@ -107,7 +107,11 @@ class EvaluationContext:
 
     def model_of(self, log: Dataset, fitted: bool = False) -> NuisanceModel:
         """The nuisance model of some of the episodes. It is kept, as it serves every policy."""
-        if (key := (log, fitted or not self.tabular)) not in self._models:
+        # States that recur in the whole log may not do so in a small part of it.
+        thin = (
+            log is not self.log and isinstance(log, Log) and not log.bare_transitions and needs_features(log)
+        )
+        if (key := (log, fitted or thin or not self.tabular)) not in self._models:
             folds = self.folds if log is self.log else KFold.of(log, self.settings.seed)
             self._models[key] = self._fitted(log, folds) if key[1] else TabularModel(log, self.task, folds)
         return self._models[key]

@@ -3,7 +3,7 @@
 The doubly robust estimate is off by the product of the errors of Q and of the weights. Two things measure
 that. The features that the weights fail to balance, priced by Q's posterior, add to the variance. And the
 whole fit is repeated with a third of the episodes to learn from: if the estimate moved on the way from a
-third to all, it may have as far again to go in the same direction.
+third to all, it may be as far again from the truth, either way.
 """
 
 from dataclasses import dataclass, replace
@@ -148,7 +148,7 @@ class FittedModel:
             weights=self._summary(found, residual),
             decisions=float(found.visits.sum()),
             unseen=found.unsupported,
-            bias_bound=(max(-moved, 0) + reach, max(moved, 0) + reach),
+            bias_bound=(moved + reach, moved + reach),
             model_variance=found.model_variance,
             endless=endless,
             imbalance=self._imbalance(found),
@@ -215,10 +215,7 @@ class FittedModel:
             - smaller.start
             + group_sum(episode, found.correction - smaller.correction, len(found.start))
         )
-        return float(
-            np.sign(moves.mean())
-            * np.sqrt(max(moves.mean() ** 2 - NOISE_SHARE * moves.var() / len(moves), 0))
-        )
+        return float(np.sqrt(max(moves.mean() ** 2 - NOISE_SHARE * moves.var() / len(moves), 0)))
 
     def _summary(self, found: OutOfFold, residual: Floats) -> WeightSummary:
         known = self.cases.censoring_weight > 0

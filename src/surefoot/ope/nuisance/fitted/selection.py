@@ -59,7 +59,9 @@ class FeatureLearner:
         kept = np.union1d(np.append(0, modifiers), np.flatnonzero(signal > FAINT))
         last = [Block(state[:, kept], group[kept]), Block.each_alone(indices), bends(indices)]
         if codes.amounts is not None:  # what matters is often the amount's departure from the usual one
-            last.append(Block.each_alone(np.column_stack([state[:, modifiers], indices[:, 1]]) * indices[:, 1:]))
+            last.append(
+                Block.each_alone(np.column_stack([state[:, modifiers], indices[:, 1]]) * indices[:, 1:])
+            )
         state, group, more = stacked(last, columns.dtype)
         family = np.append(family[kept], more[len(kept) :] + family.max())
         modifiers = np.append(np.searchsorted(kept, modifiers), len(kept) + np.arange(4))
