@@ -38,7 +38,7 @@ def quality(world, clinicians, seeds):
 
 
 def claims(world, clinicians, seeds):
-    for episodes in (10_000, 30_000, 100_000):
+    for episodes in (10_000, 100_000):
         fits = [surefoot.fit(logged(world, clinicians, episodes, seed), seed=seed) for seed in seeds]
         truth = np.array([world.value(table_of(fit.policy, world)) for fit in fits])
         said = {
@@ -49,7 +49,9 @@ def claims(world, clinicians, seeds):
         yield {
             "episodes": f"{episodes:,}",
             "truth": f"{truth.mean():.4f}",
-            **{key: f"{np.nanmean(values):.4f}" for key, values in said.items()},
+            **{key: f"{said[key].mean():.4f}" for key in ("estimate", "low", "high")},
+            "covered": int(((said["low"] <= truth) & (truth <= said["high"])).sum()),
+            "error": f"{np.sqrt(np.mean((said['estimate'] - truth) ** 2)):.4f}",
             "guarantee over truth": int((said["guarantee"] > truth).sum()),
             "verdicts": ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common()),
         }
