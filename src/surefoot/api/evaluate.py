@@ -43,7 +43,7 @@ NONE_LEFT = (
 
 
 def evaluate(policy: Candidate, log: Dataset | Source, **options: Any) -> Evaluation:
-    """Judge one policy on the episodes of `log` that did not train it. The options are those of `rank`."""
+    """Judge one policy on `log`, as `rank` does several. The options are those of `rank`."""
     return rank({"policy": policy}, log, **options).evaluations["policy"]
 
 

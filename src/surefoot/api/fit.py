@@ -67,9 +67,9 @@ def fit(
             plug-in, and "tree" a few readable rules.
         gamma: What a reward one step later is worth.
         horizon: How many steps count. Otherwise all of them do, to the end of the episode.
-        holdout: "auto" holds episodes out only where a proof is within reach, and otherwise cross-fits. A
-            number is the share of episodes kept for judging. With 0 all of them train, and nothing is
-            claimed.
+        holdout: "auto" holds episodes out only where a proof is within reach, or the log is very large or in
+            an order that matters, and otherwise cross-fits. A number is the share of episodes kept for
+            judging. With 0 all of them train, and nothing is claimed.
         delta: The chance that a claim may be wrong.
         seed: Settles the split and the replay.
         reward_range: The least and the most that one reward can be. A guarantee needs it, or `return_range`,

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from surefoot.cli.options import READING, Option, Options
+from surefoot.core.validation import SurefootError
 
 Command = Callable[..., None]
 
@@ -43,6 +44,9 @@ class Given:
         return self.among(tuple(option for option in self.values if option not in READING))
 
     def among(self, options: Options) -> dict[str, Any]:
+        # An empty --state is far more often an unset shell variable than a log with no state.
+        if any(option.name == "state" and not _split(value) for option, value in self.values.items()):
+            raise SurefootError("--state names no column. For a log with no state, pass --state none")
         return {
             option.name: _split(value) if option.several else value
             for option, value in self.values.items()

@@ -21,7 +21,7 @@ class NoEstimateError(Exception):
 
 
 class RowValues(NamedTuple):
-    """Each row's, from a model that never saw its episode."""
+    """Each row's, from coefficients that were fitted without its episode's fold."""
 
     start: Floats
     """V(s₀), for each episode."""
