@@ -45,7 +45,7 @@ class Given:
 
     def among(self, options: Options) -> dict[str, Any]:
         # An empty --state is far more often an unset shell variable than a log with no state.
-        if any(option.name == "state" and not _split(value) for option, value in self.values.items()):
+        if any(option.name == "state" and not any(_split(value)) for option, value in self.values.items()):
             raise SurefootError("--state names no column. For a log with no state, pass --state none")
         return {
             option.name: _split(value) if option.several else value

@@ -154,9 +154,12 @@ class Assessment:
     def _estimates_of(self, policies: Policies, everything: bool = False) -> Estimates:
         context = self.context
         model = context.model_of(self.log, fitted=isinstance(policies[0], ModifiedPolicyTable))
-        markov = context.broken in ("nothing", "comparison")
+        # Weights are the better witness only where they hold without the model.
+        weights_hold = context.broken == "model" or (
+            context.broken == "ignorability" and model.log.has_propensities
+        )
         found = estimate_policy(
-            model, policies, context.task, context.logged, markov=markov, everything=everything
+            model, policies, context.task, context.logged, markov=not weights_hold, everything=everything
         )
         cancelling = self.learned and isinstance(model, TabularModel)
         each = {name: replace(one, bias_in_quadrature=cancelling) for name, one in found.found.items()}

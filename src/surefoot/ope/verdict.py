@@ -9,6 +9,7 @@ from surefoot.ope.assessment import Assessment, JudgedBy
 from surefoot.ope.bounds.certification import Certification, Guarantee
 from surefoot.ope.estimate import Interval
 from surefoot.ope.estimators import MODELLED, NAMES
+from surefoot.ope.nuisance.interface import NoEstimateError
 from surefoot.ope.sensitivity import critical_gamma
 
 Verdict = Literal["certified", "likely", "unproven", "worse"]
@@ -56,6 +57,10 @@ def judge(assessment: Assessment, delta: float) -> Judgement:
     """Raises NoEstimateError where there is no figure to show."""
     context, (value, gain) = assessment.context, assessment.intervals(delta)
     estimates, balance = assessment.estimates, _balance(assessment)
+    if balance.failed and (value.low <= context.task.bounds[0] or value.high >= context.task.bounds[1]):
+        raise NoEstimateError(
+            "the policy leads to cases so unlike the logged ones that its value could be anything"
+        )
     markov = context.broken == "nothing" and not estimates.disagreeing
     allowed = may_claim(assessment, balance)
     certification = Certification.of(assessment, markov)
