@@ -37,6 +37,8 @@ def ours(table, rule, gamma):
         judged = surefoot.evaluate(
             lambda rows: rule[rows["state"]], log, gamma=gamma, batch=True, all_estimators=everything
         ).judgement
+        if judged is None:  # counted by the column of logs with a figure
+            return
         for name, found in (judged.estimators if everything else {"headline": judged.value}).items():
             yield f"Surefoot {name}", found.estimate, time.process_time() - start, found
 
@@ -72,6 +74,7 @@ def rows(seeds, python):
             yield {
                 "world": title,
                 "estimator": name,
+                "logs with a figure": len(found),
                 "root mean square error": f"{np.sqrt(np.mean((np.array(values) - truth) ** 2)):.4f}",
                 "covered": f"{np.mean([i.low <= truth <= i.high for i in intervals]):.0%}"
                 if intervals[0]
