@@ -10,7 +10,7 @@ import numpy as np
 
 from surefoot.budget.frontier import Frontier
 from surefoot.budget.saving import learn_within
-from surefoot.core.parallel import THREADS, in_threads
+from surefoot.core.parallel import THREADS, fit_in_threads
 from surefoot.core.settings import Settings
 from surefoot.core.validation import SurefootError
 from surefoot.data.hashing import HashSplit, Purpose
@@ -90,7 +90,7 @@ class Trainer:
         if context.folds.count < 2:
             return None
         threads = 1 if log.is_large else THREADS
-        policies = tuple(in_threads(self.table, context.folds.training_sets(log), threads))
+        policies = tuple(fit_in_threads(self.table, context.folds.training_sets(log), threads))
         return Assessment(context, log, policies, learned=True, saved=saved)
 
     def split(self, holdout: HoldoutOption, delta: float) -> Split | None:

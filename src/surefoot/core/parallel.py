@@ -5,10 +5,11 @@ own `prange` would compile each kernel twice, and its OpenMP layer kills a proce
 """
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from functools import cache
 from itertools import pairwise
@@ -43,6 +44,36 @@ def in_threads(
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+
+
+def fit_in_threads(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int = THREADS
+) -> list[Result]:
+    """`in_threads` for linear algebra. BLAS's own threads would fight ours, and triple the time."""
+    with _one_blas_thread() if threads > 1 else ExitStack():
+        return list(in_threads(work, items, threads))
+
+
+_blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), 0
+
+
+@contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """The limit holds for the whole process, so the first user sets it and the last lifts it."""
+    from threadpoolctl import threadpool_limits
+
+    global _blas_users
+    with _blas_lock:
+        if not _blas_users:
+            _blas_limit.enter_context(threadpool_limits(1, "blas"))
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if not _blas_users:
+                _blas_limit.close()
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from surefoot.core.arrays import Bools, Floats, group_sum, safe_divide
-from surefoot.core.parallel import in_threads
+from surefoot.core.parallel import fit_in_threads
 from surefoot.core.settings import Models
 from surefoot.core.task import Task
 from surefoot.data.hashing import HashSplit, Purpose
@@ -198,14 +198,14 @@ class FittedModel:
     def _fits(self) -> list[RidgeSystems]:
         cases, _ = self.cases, self._columns.additive
         third = HashSplit.of(cases.log, SMALLER_SHARE, Purpose.REFIT)(cases.log)[cases.episode[: cases.rows]]
-        return list(in_threads(self.learn, [np.ones(cases.rows, dtype=np.bool_), third], self._threads))
+        return fit_in_threads(self.learn, [np.ones(cases.rows, dtype=np.bool_), third], self._threads)
 
     @property
     def _threads(self) -> int:
         return 1 + (self.log.rows >= THREADED_ROWS)
 
     def _both(self, policies: Policies, horizon: int | None) -> list[OutOfFold]:
-        return list(in_threads(lambda fit: fit.out_of_fold(policies, horizon), self._fits, self._threads))
+        return fit_in_threads(lambda fit: fit.out_of_fold(policies, horizon), self._fits, self._threads)
 
     def _beyond_chance(self, found: OutOfFold, smaller: OutOfFold) -> float:
         """How far the estimate moved, less the part that is noise, which the scores' variance already has."""
