@@ -136,7 +136,9 @@ class Trainer:
         if (needed := pilot.episodes / 2 * (below / room) ** 2 / log.episodes) > MAX_SHARE:
             return None
         wanted = max(min(SPARE * needed, DEAR_SHARE), LEAST_SPARE * needed)
-        return round(float(min(max(wanted, MIN_SHARE, MIN_HELD_OUT / log.episodes), MAX_SHARE)), 2)
+        # A policy from far more episodes than the pilot's dares rarer actions, which the holdout must show too.
+        least = DEAR_SHARE if log.episodes * MAX_SHARE > MAX_PILOT_EPISODES else MIN_SHARE
+        return round(float(min(max(wanted, least, MIN_HELD_OUT / log.episodes), MAX_SHARE)), 2)
 
     def _rehearse(
         self, rehearsal: EvaluationContext, half: Split, delta: float

@@ -223,7 +223,7 @@ def _baseline(result: Result) -> str:
         return "The policy is one action for everybody."
     if lead["low"] > 0:
         return f"The policy also beats the best one action for everybody, {always}, by {figures}."
-    if result["verdict"] == "unproven" and lead["high"] > abs(result["gain"]["estimate"]) / 2:
+    if lead["high"] > abs(result["gain"]["estimate"]) / (2 if result["verdict"] == "unproven" else 1):
         return f"The log cannot tell whether the policy beats one action for everybody, {always}."
     how = "better" if lead["high"] < 0 else "as well, as far as this log can tell"
     return f"One action for everybody does {how}: the policy's lead over {always} is {figures}."
