@@ -136,7 +136,7 @@ class Trainer:
         if (needed := pilot.episodes / 2 * (below / room) ** 2 / log.episodes) > MAX_SHARE:
             return None
         wanted = max(min(SPARE * needed, DEAR_SHARE), LEAST_SPARE * needed)
-        # A policy from far more episodes than the pilot's dares rarer actions, which the holdout must show too.
+        # With far more episodes than the pilot, a policy dares rarer actions. The holdout must show them.
         least = DEAR_SHARE if log.episodes * MAX_SHARE > MAX_PILOT_EPISODES else MIN_SHARE
         return round(float(min(max(wanted, least, MIN_HELD_OUT / log.episodes), MAX_SHARE)), 2)
 
