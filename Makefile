@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/.installed
 	$(BIN)/surefoot demo
 
+# The workers already fill the cores, so BLAS threads would only fight them.
 test: .venv/.test
-	$(BIN)/python -m pytest -n auto --dist loadfile
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --dist loadfile
 
 lint: .venv/.test .venv/.lint
 	$(BIN)/ruff check .
