@@ -12,7 +12,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import surefoot
 from benchmarks.common import markdown
-from benchmarks.verdicts import unseen_worlds, worlds
+from benchmarks.verdicts import worlds
 
 FOREST = {"n_estimators": 30, "min_samples_leaf": 10, "max_features": 0.5, "random_state": 0}
 PEERS = {
@@ -42,5 +42,5 @@ def row(make, runs):
 
 if __name__ == "__main__":
     np.random.seed(0)  # DoubleML draws its folds from the global generator
-    kinds = worlds.mild_confounding, worlds.abnormal_signs, unseen_worlds.triage
+    kinds = worlds.mild_confounding, worlds.abnormal_signs, worlds.triage
     markdown(row(make, int(sys.argv[1]) if sys.argv[1:] else 20) for make in kinds)

@@ -30,17 +30,31 @@ def coupons():
     )
 
 
-def triage():
-    """A rule of thresholds picks out the frail, who are treated and fare worse. No action matters."""
+def referrals():
+    """Those whose score of three columns passes a cut-off are referred, and fare worse. No action matters."""
 
-    def frail(x):
-        return 1.0 * ((x[:, 0] > 0.4) & (x[:, 1] < 0.3) | (x[:, 2] * x[:, 3] > 0.8)) + 0.3 * np.tanh(x[:, 4])
+    def risky(x):
+        return 1.0 * (x[:, 0] + 0.8 * x[:, 1] - 0.6 * x[:, 2] > 0.7)
 
     return Simulator(
-        normal(12),
-        treating(lambda x, step: 0.2 + 0.55 * frail(x)),
-        lambda x, a, step, rng: (x, -1.5 * frail(x), True),
-        lambda mean, rng: mean + 0.7 * rng.standard_t(4, len(mean)),
+        normal(8),
+        treating(lambda x, step: 0.15 + 0.6 * risky(x)),
+        lambda x, a, step, rng: (x, 0.3 * x[:, 3] - 1.2 * risky(x), True),
+        lambda mean, rng: mean + rng.normal(size=len(mean)),
+    )
+
+
+def inspections():
+    """Parts outside a round tolerance, or past a ratio, are inspected and fail more. No action matters."""
+
+    def suspect(x):
+        return 1.0 * ((np.hypot(x[:, 0], x[:, 1]) > 1.7) | (x[:, 2] / (2 + np.abs(x[:, 3])) > 0.45))
+
+    return Simulator(
+        normal(6),
+        treating(lambda x, step: 0.25 + 0.5 * suspect(x)),
+        lambda x, a, step, rng: (x, 0.85 - 0.45 * suspect(x), True),
+        lambda mean, rng: 1.0 * (rng.random(len(mean)) < mean),
     )
 
 
@@ -113,7 +127,8 @@ def arrears():
 
 UNSEEN = {
     "coupons": (coupons, (1500, 20_000)),
-    "triage": (triage, (400, 3000)),
+    "referrals": (referrals, (600, 3000, 12_000)),
+    "inspections": (inspections, (600, 3000, 12_000)),
     "claims": (claims, (500, 5000)),
     "lessons": (lessons, (200, 1000)),
     "thermostat": (thermostat, (200,)),

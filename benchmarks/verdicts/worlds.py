@@ -69,6 +69,20 @@ def kang_schafer():
     )
 
 
+def triage():
+    """A rule of thresholds picks out the frail, who are treated and fare worse. No action matters."""
+
+    def frail(x):
+        return 1.0 * ((x[:, 0] > 0.4) & (x[:, 1] < 0.3) | (x[:, 2] * x[:, 3] > 0.8)) + 0.3 * np.tanh(x[:, 4])
+
+    return Simulator(
+        normal(12),
+        treating(lambda x, step: 0.2 + 0.55 * frail(x)),
+        lambda x, a, step, rng: (x, -1.5 * frail(x), True),
+        lambda mean, rng: mean + 0.7 * rng.standard_t(4, len(mean)),
+    )
+
+
 def mild_confounding():
     """Case 31: a real gain, under linear confounding."""
 
@@ -181,6 +195,7 @@ DESIGNED_ON = {
     "abnormal signs over time": (abnormal_signs_over_time, (1000,)),
     "product of columns": (product, (1000,)),
     "Kang and Schafer": (kang_schafer, (1000,)),
+    "triage": (triage, (400, 3000, 12_000)),
     "mild confounding": (mild_confounding, (1000, 20_000)),
     "two-stage trial": (two_stage_trial, (150, 1000)),
     "ward": (ward, (300, 2000)),

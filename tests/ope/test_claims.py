@@ -34,6 +34,13 @@ def test_confounding_that_the_state_explains_gives_no_claim(make, episodes, seed
     assert not set(verdicts(make(), episodes, seeds)) & set(CLAIMS)
 
 
+def test_a_jump_in_a_product_of_columns_leaves_little_bias():
+    """No action matters, so the true gain is 0. Smooth features alone leave about 0.025."""
+    logs = (worlds.triage().log(20_000, np.random.default_rng(seed)) for seed in range(3))
+    found = [surefoot.evaluate(lambda rows: np.full(len(rows["x0"]), "a"), log, batch=True) for log in logs]
+    assert abs(np.mean([each.judgement.gain.estimate for each in found])) < 0.012
+
+
 def test_a_real_gain_shows_and_its_interval_narrows():
     """Case 31: the best policy gains 0.29."""
     world = worlds.mild_confounding()

@@ -19,6 +19,8 @@ MAX_ROWS = 60_000
 LOOK_AHEAD = 0.97
 """The most discount for the rough value of the behaviour policy that features are chosen to predict."""
 MAX_EFFECTS = 4
+MIN_ROWS_FOR_TREES = 1_000
+"""With fewer, trees cannot place a jump, and the sampling error dwarfs the bias from missing it."""
 FAINT = 0.2
 """A feature is dropped if, under its prior, all the rows would show less signal in it than this
 much noise.
@@ -81,6 +83,8 @@ class FeatureLearner:
         relevance = relevance + (relevance.max() + 1 / len(rows)) * (0.02 + 0.1 * uses)
         both = self._padded(np.column_stack([outcome, action]))
         learned = [columns.label_means(both, self._padded(self.teaches), self.fold, self.folds)]
+        if action.any() and len(self.teaches) >= MIN_ROWS_FOR_TREES:
+            learned.append(self._boosted(together, np.column_stack([columns.linear, terms.values])))
         if self.models.outcome is not None:
             learned += [self._plugged_in(self.models.outcome, each, "predict") for each in outcomes.T]
         blocks = [
@@ -131,10 +135,26 @@ class FeatureLearner:
         target = np.where(cases.censoring_weight > 0, target, values[: cases.rows])
         return target, target - values[: cases.rows]
 
+    def _boosted(self, target: Floats, inputs: Floats) -> Floats:
+        """A rule may jump at some value of a product or a sum. Smooth features never quite follow that."""
+        from sklearn.ensemble import HistGradientBoostingRegressor
+        from threadpoolctl import ThreadpoolController
+
+        trees = HistGradientBoostingRegressor(
+            max_iter=8, learning_rate=0.5, max_leaf_nodes=6, early_stopping=False, random_state=0
+        )
+        # OpenMP's threads hang in a forked process.
+        with ThreadpoolController().select(user_api="openmp").limit(limits=1):
+            return self._cross_predicted(trees, inputs, target, "predict")
+
     def _plugged_in(self, model: Any, target: Floats | Ints, method: str) -> Floats:
+        inputs = np.column_stack([block.values for block in self.columns.additive[1::2]])
+        return self._cross_predicted(model, inputs, target, method)
+
+    def _cross_predicted(self, model: Any, inputs: Floats, target: Floats | Ints, method: str) -> Floats:
         from sklearn.base import clone
 
-        inputs, rows = np.column_stack([block.values for block in self.columns.additive[1::2]]), self._rows
+        rows = self._rows
         found = np.zeros((len(inputs), 1 if method == "predict" else len(self.codes.shares)))
         for fold in np.unique(self.fold):
             training, own = rows[self.fold[rows] != fold], np.flatnonzero(self.fold == fold)
