@@ -9,7 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import copy_context
 from functools import cache
 from itertools import pairwise
@@ -50,7 +50,7 @@ def fit_in_threads(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int = THREADS
 ) -> list[Result]:
     """`in_threads` for linear algebra. BLAS's own threads would fight ours, and triple the time."""
-    with _one_blas_thread() if threads > 1 else ExitStack():
+    with _one_blas_thread() if threads > 1 else nullcontext():
         return list(in_threads(work, items, threads))
 
 

@@ -5,7 +5,7 @@ Rewards are often far noisier than next states, and neither part then blurs the 
 """
 
 import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -34,12 +34,6 @@ DOUBT, CONVINCING = 5.0, 8.0
 NEARBY_ROWS = 0.5
 """An action must have been taken this often among about √n like cases."""
 ALWAYS = Terms(np.zeros((1, 0), np.int64), np.zeros((1, 0, 4)))
-
-
-@dataclass(frozen=True)
-class SparseSeries:
-    def prepare(self, data: Transitions, rng: np.random.Generator) -> "SeriesRegression":
-        return SeriesRegression(data, rng)
 
 
 class SeriesRegression(Regression):
